@@ -1,0 +1,74 @@
+package workload
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// Application is what the first pod of an application says about it. Later
+// pods, and later edits, do not change it.
+type Application struct {
+	ID        string
+	Namespace string
+	// Queue is the one requested. If it is empty, placement rules decide.
+	Queue  string
+	User   string
+	Groups []string
+	// Tags are core's application tags, without the one that forces creation.
+	Tags    map[string]string
+	Created time.Time
+	// Gang is nil unless the pod defines valid task groups.
+	Gang *Gang
+}
+
+// NewApplication reads the application that a pod creates. The pod's namespace
+// may be nil. Warnings that concern every pod, such as conflicting ids, are
+// left to [NewAsk].
+func NewApplication(pod *v1.Pod, ns *v1.Namespace, opts Options) (*Application, []Warning) {
+	var w warnings
+	user := readUser(pod, &w)
+	app := &Application{
+		ID:        ApplicationID(pod, opts),
+		Namespace: namespaceOf(pod),
+		Queue:     queueSources().value(pod),
+		User:      user.User,
+		Groups:    user.Groups,
+		Tags:      applicationTags(pod, opts),
+		Created:   pod.CreationTimestamp.Time,
+	}
+	if ns != nil {
+		addNamespaceTags(app.Tags, ns, &w)
+	}
+	if !opts.DisableGangs {
+		var gangWarnings []Warning
+		app.Gang, gangWarnings = ParseGang(pod.Annotations)
+		w = append(w, gangWarnings...)
+	}
+	return app, w
+}
+
+func applicationTags(pod *v1.Pod, opts Options) map[string]string {
+	tags := map[string]string{
+		tagAppNamespace:            namespaceOf(pod),
+		tagAppCreationTime:         creationTime(pod),
+		AnnotationPolicyParameters: pod.Annotations[AnnotationPolicyParameters],
+	}
+	if !opts.DisableGangs {
+		tags[AnnotationTaskGroups] = pod.Annotations[AnnotationTaskGroups]
+	}
+	if secrets := pod.Spec.ImagePullSecrets; len(secrets) > 0 {
+		names := make([]string, len(secrets))
+		for i, secret := range secrets {
+			names[i] = secret.Name
+		}
+		tags[tagImagePullSecrets] = strings.Join(names, ",")
+	}
+	return tags
+}
+
+func creationTime(pod *v1.Pod) string {
+	return strconv.FormatInt(pod.CreationTimestamp.Unix(), 10)
+}

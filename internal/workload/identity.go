@@ -1,0 +1,116 @@
+package workload
+
+import (
+	"cmp"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	// uniqueSuffix stands for the pod's UID where that is not known yet.
+	uniqueSuffix = "-uniqueautogen"
+	// uniqueNamespaceLength leaves room for a UID in a label value.
+	uniqueNamespaceLength = 26
+)
+
+// ApplicationID returns the id of the application that a pod belongs to. For a
+// pod that has no UID yet, a unique id keeps the suffix that stands for it.
+func ApplicationID(pod *v1.Pod, opts Options) string {
+	id := idSources().value(pod)
+	switch {
+	case id != "":
+	case opts.UniqueAppIDs:
+		id = prefix(namespaceOf(pod), uniqueNamespaceLength) + uniqueSuffix
+	default:
+		return prefix("yunikorn-"+namespaceOf(pod)+"-autogen", validation.LabelValueMaxLength)
+	}
+	if stem, ok := strings.CutSuffix(id, uniqueSuffix); ok && pod.UID != "" {
+		return stem + "-" + string(pod.UID)
+	}
+	return id
+}
+
+// source is a label or an annotation of a pod.
+type source struct {
+	key     string
+	isLabel bool
+}
+
+func label(key string) source      { return source{key: key, isLabel: true} }
+func annotation(key string) source { return source{key: key} }
+
+func (s source) in(pod *v1.Pod) map[string]string {
+	if s.isLabel {
+		return pod.Labels
+	}
+	return pod.Annotations
+}
+
+func (s source) value(pod *v1.Pod) string {
+	return s.in(pod)[s.key]
+}
+
+func (s source) String() string {
+	if s.isLabel {
+		return "label " + s.key
+	}
+	return "annotation " + s.key
+}
+
+// sources are the places that can hold one setting, highest precedence first.
+type sources []source
+
+func idSources() sources {
+	return sources{label(KeyApplicationID), annotation(KeyApplicationID), label(LabelApplicationID), label(LabelSparkApp)}
+}
+
+func queueSources() sources {
+	return sources{label(KeyQueue), annotation(KeyQueue), label(LabelQueue)}
+}
+
+// value returns the first value that is not empty.
+func (ss sources) value(pod *v1.Pod) string {
+	for _, s := range ss {
+		if value := s.value(pod); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// check warns if the sources disagree.
+func (ss sources) check(pod *v1.Pod, setting string, w *warnings) {
+	winner := ss.value(pod)
+	var losers []string
+	for _, s := range ss {
+		if value := s.value(pod); value != "" && value != winner {
+			losers = append(losers, s.String()+"="+quote(value))
+		}
+	}
+	if len(losers) > 0 {
+		w.addf("The pod names more than one %s: using %s, ignoring %s", setting, quote(winner), strings.Join(losers, ", "))
+	}
+}
+
+// set makes value the winner. It goes into the first source that can hold it,
+// and the sources that would hide it are removed.
+func (ss sources) set(pod *v1.Pod, value string) {
+	for _, s := range ss {
+		if value != "" && (!s.isLabel || len(validation.IsValidLabelValue(value)) == 0) {
+			s.in(pod)[s.key] = value
+			return
+		}
+		delete(s.in(pod), s.key)
+	}
+}
+
+func namespaceOf(pod *v1.Pod) string {
+	return cmp.Or(pod.Namespace, v1.NamespaceDefault)
+}
+
+// prefix returns the first n bytes of an ASCII text.
+func prefix(text string, n int) string {
+	return text[:min(len(text), n)]
+}

@@ -1,0 +1,56 @@
+package workload
+
+import sicommon "github.com/apache/yunikorn-scheduler-interface/lib/go/common"
+
+const domain = sicommon.DomainYuniKorn
+
+// Keys that are read both as a pod label and as a pod annotation.
+const (
+	KeyApplicationID = domain + "app-id"
+	KeyQueue         = domain + "queue"
+)
+
+// Pod labels.
+const (
+	LabelApplicationID = "applicationId"
+	LabelSparkApp      = "spark-app-selector"
+	LabelQueue         = "queue"
+	LabelUsername      = domain + "username"
+
+	labelOldPlaceholder = "placeholder"
+)
+
+// Pod annotations. AnnotationAllowPreemption is also read on a PriorityClass.
+const (
+	AnnotationUserInfo         = domain + "user.info"
+	AnnotationAllowPreemption  = domain + "allow-preemption"
+	AnnotationTaskGroups       = domain + "task-groups"
+	AnnotationTaskGroupName    = domain + "task-group-name"
+	AnnotationPolicyParameters = domain + "schedulingPolicyParameters"
+	AnnotationPlaceholder      = sicommon.DomainYuniKornInternal + "placeholder"
+
+	annotationOldPlaceholder = domain + "placeholder"
+)
+
+// Namespace annotations.
+const (
+	AnnotationQuota       = domain + "namespace.quota"
+	AnnotationGuaranteed  = domain + "namespace.guaranteed"
+	AnnotationMaxApps     = domain + "namespace.maxApps"
+	AnnotationParentQueue = domain + "parentqueue"
+
+	annotationOldMaxCPU    = domain + "namespace.max.cpu"
+	annotationOldMaxMemory = domain + "namespace.max.memory"
+)
+
+// Application and allocation tags that the scheduler interface has no name for.
+const (
+	tagAppNamespace     = "namespace"
+	tagAppCreationTime  = domain + sicommon.CreationTime
+	tagImagePullSecrets = "imagePullSecrets"
+	tagParentQueue      = "namespace.parentqueue"
+
+	tagPodNamespace = sicommon.DomainK8s + sicommon.GroupMeta + sicommon.KeyNamespace
+	tagPodName      = sicommon.DomainK8s + sicommon.GroupMeta + sicommon.KeyPodName
+	tagLabelPrefix  = sicommon.DomainK8s + sicommon.GroupLabel
+)

@@ -1,0 +1,164 @@
+package workload
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Limits on a gang. A definition past any of them is refused whole.
+const (
+	// MaxGangMembers bounds the sum of minMember over all task groups.
+	MaxGangMembers = 50_000
+	// MaxTaskGroups bounds the number of task groups.
+	MaxTaskGroups = 256
+	// MaxTaskGroupsBytes bounds the length of AnnotationTaskGroups, which each
+	// placeholder repeats. It is half of what a pod's annotations may hold.
+	MaxTaskGroupsBytes = 128 << 10
+)
+
+// TaskGroup is a set of like placeholders, and of the pods that replace them.
+type TaskGroup struct {
+	Name      string `json:"name"`
+	MinMember int32  `json:"minMember"`
+	// Resources is the size of one placeholder's ask.
+	Resources Resources `json:"-"`
+
+	Labels                    map[string]string             `json:"labels"`
+	Annotations               map[string]string             `json:"annotations"`
+	NodeSelector              map[string]string             `json:"nodeSelector"`
+	Tolerations               []v1.Toleration               `json:"tolerations"`
+	Affinity                  *v1.Affinity                  `json:"affinity"`
+	TopologySpreadConstraints []v1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
+}
+
+// taskGroupJSON is a task group as a user writes it.
+type taskGroupJSON struct {
+	TaskGroup
+	MinResource map[string]quantityText `json:"minResource"`
+}
+
+// quantityText is a JSON string or number, left for parseQuantity to check.
+type quantityText string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (q *quantityText) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(q))
+	}
+	*q = quantityText(data)
+	return nil
+}
+
+func parseTaskGroups(text string) ([]TaskGroup, error) {
+	items, err := splitTaskGroups(text)
+	if err != nil {
+		return nil, err
+	}
+	var gang Gang
+	var members int64
+	for i, item := range items {
+		group, err := parseTaskGroup(item)
+		if err != nil {
+			if group.Name == "" {
+				return nil, fmt.Errorf("task group %d: %w", i+1, err)
+			}
+			return nil, fmt.Errorf("task group %s: %w", quote(group.Name), err)
+		}
+		if gang.Group(group.Name) != nil {
+			return nil, fmt.Errorf("two task groups are named %s", quote(group.Name))
+		}
+		if members += int64(group.MinMember); members > MaxGangMembers {
+			return nil, fmt.Errorf("it has more members than the limit of %d", MaxGangMembers)
+		}
+		gang.Groups = append(gang.Groups, group)
+	}
+	total := gang.Total()
+	for _, name := range slices.Sorted(maps.Keys(total)) {
+		if total[name] == math.MaxInt64 {
+			return nil, fmt.Errorf("the total of %s is out of range", quote(name))
+		}
+	}
+	return gang.Groups, nil
+}
+
+// splitTaskGroups applies the limits that can be checked before any group is decoded.
+func splitTaskGroups(text string) ([]json.RawMessage, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if len(text) > MaxTaskGroupsBytes {
+		return nil, fmt.Errorf("it has %d bytes and the limit is %d", len(text), MaxTaskGroupsBytes)
+	}
+	var items []json.RawMessage
+	if err := json.Unmarshal([]byte(text), &items); err != nil {
+		return nil, fmt.Errorf("it is not a JSON array: %s", explainJSON(err))
+	}
+	if len(items) > MaxTaskGroups {
+		return nil, fmt.Errorf("it has %d task groups and the limit is %d", len(items), MaxTaskGroups)
+	}
+	return items, nil
+}
+
+// parseTaskGroup returns what it could read even with an error, so that the group can be named.
+func parseTaskGroup(item json.RawMessage) (TaskGroup, error) {
+	var written taskGroupJSON
+	err := json.Unmarshal(item, &written)
+	group := written.TaskGroup
+	switch {
+	case err != nil:
+		return group, errors.New(explainJSON(err))
+	case group.Name == "":
+		return group, errors.New("name is required")
+	case group.MinMember <= 0:
+		return group, errors.New("minMember must be above 0")
+	case written.MinResource == nil:
+		return group, errors.New("minResource is required")
+	}
+	if group.Resources, err = placeholderSize(written.MinResource); err != nil {
+		return group, fmt.Errorf("minResource: %w", err)
+	}
+	return group, nil
+}
+
+func placeholderSize(minResource map[string]quantityText) (Resources, error) {
+	if _, ok := minResource[ResourcePods]; ok {
+		return nil, errors.New("pods cannot be set; each member counts as one")
+	}
+	list, err := parseList(minResource)
+	if err != nil {
+		return nil, err
+	}
+	return convertList(list).Add(Resources{ResourcePods: 1}), nil
+}
+
+// requests is the inverse of PodResources for a placeholder of the group. It
+// leaves out device classes: in a pod spec they would take a real device.
+func (g *TaskGroup) requests() v1.ResourceList {
+	list := make(v1.ResourceList, len(g.Resources))
+	for name, amount := range g.Resources {
+		switch _, isDevice := deviceClass(name); {
+		case isDevice || name == ResourcePods:
+		case name == ResourceCPU:
+			list[v1.ResourceCPU] = *resource.NewMilliQuantity(amount, resource.DecimalSI)
+		case amount%1000 != 0 && amount%1024 == 0:
+			list[v1.ResourceName(name)] = *resource.NewQuantity(amount, resource.BinarySI)
+		default:
+			list[v1.ResourceName(name)] = *resource.NewQuantity(amount, resource.DecimalSI)
+		}
+	}
+	return list
+}
+
+// deviceClass returns the DeviceClass that a resource name stands for.
+func deviceClass(name string) (string, bool) {
+	return strings.CutPrefix(name, resourcev1.ResourceDeviceClassPrefix)
+}

@@ -1,0 +1,45 @@
+package workload
+
+import (
+	"cmp"
+	"encoding/json"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// DefaultUser owns the applications whose pods name no user.
+const DefaultUser = "nobody"
+
+// UserInfo is the JSON value of AnnotationUserInfo.
+type UserInfo struct {
+	User   string   `json:"user"`
+	Groups []string `json:"groups,omitempty"`
+}
+
+func readUser(pod *v1.Pod, w *warnings) UserInfo {
+	text := pod.Annotations[AnnotationUserInfo]
+	if text == "" {
+		return UserInfo{User: cmp.Or(pod.Labels[LabelUsername], DefaultUser)}
+	}
+	var info UserInfo
+	if err := json.Unmarshal([]byte(text), &info); err != nil {
+		w.addf("Annotation %s is malformed, so the user is %q with no groups: %s", AnnotationUserInfo, DefaultUser, explainJSON(err))
+		return UserInfo{User: DefaultUser}
+	}
+	if info.User == "" {
+		w.addf("Annotation %s names no user, so the user is %q", AnnotationUserInfo, DefaultUser)
+		info.User = DefaultUser
+	}
+	return info
+}
+
+// writeUser makes readUser return info, whatever the pod said before.
+func writeUser(pod *v1.Pod, info UserInfo) {
+	if info.User == DefaultUser && len(info.Groups) == 0 {
+		delete(pod.Annotations, AnnotationUserInfo)
+		delete(pod.Labels, LabelUsername)
+		return
+	}
+	text, _ := json.Marshal(info) // Strings always encode.
+	pod.Annotations[AnnotationUserInfo] = string(text)
+}
