@@ -1,0 +1,180 @@
+package config
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// ValidateFile checks a file as Load would, and names its lines. The file is
+// a queue file, or manifests in YAML or JSON that include either ConfigMap.
+// The error is a Refusal; warnings are returned with it too.
+func ValidateFile(name string, file io.Reader) ([]Warning, error) {
+	var r report
+	validateFile(&r, file)
+	for _, findings := range [][]Finding{r.warnings, r.refusal} {
+		for i := range findings {
+			findings[i].File = name
+		}
+	}
+	if len(r.refusal) > 0 {
+		return r.warnings, r.refusal
+	}
+	return r.warnings, nil
+}
+
+func validateFile(r *report, file io.Reader) {
+	data, err := readAtMost(file, maxBytes)
+	if err != nil {
+		r.refuse(place{}, "%v", err)
+		return
+	}
+	text := toText(data)
+	documents, ok := parseYAML(r, place{}, text)
+	switch {
+	case !ok:
+	case len(documents) == 0:
+		r.refuse(place{}, "is empty; expected a queue file or a ConfigMap manifest")
+	case slices.ContainsFunc(documents, isManifest):
+		validateManifests(r, documents)
+	default:
+		r.load(nil, &v1.ConfigMap{Data: map[string]string{"queues" + queueFileSuffix: text}}, func(f Finding) Finding {
+			f.Key = ""
+			return f
+		})
+	}
+}
+
+func isManifest(document place) bool {
+	return !document.field("kind").isNull() || !document.field("apiVersion").isNull()
+}
+
+// load adds Load's findings, after relocate has moved them to the file's lines.
+func (r *report) load(defaults, overrides *v1.ConfigMap, relocate func(Finding) Finding) {
+	_, warnings, err := Load(defaults, overrides)
+	for _, warning := range warnings {
+		r.warnings = append(r.warnings, relocate(warning))
+	}
+	refusal, _ := errors.AsType[Refusal](err)
+	for _, reason := range refusal {
+		r.refusal = append(r.refusal, relocate(reason))
+	}
+}
+
+func validateManifests(r *report, documents []place) {
+	byName := findConfigMaps(r, documents)
+	values := valuePlaces{}
+	defaults := values.readConfigMap(r, byName[DefaultsName])
+	overrides := values.readConfigMap(r, byName[OverridesName])
+	r.load(defaults, overrides, values.relocate)
+}
+
+// findConfigMaps picks our ConfigMaps from among any other objects.
+func findConfigMaps(r *report, documents []place) map[string]place {
+	byName := map[string]place{}
+	all := configMapsIn(documents)
+	for _, object := range all {
+		name := object.field("metadata").field("name")
+		_, repeated := byName[name.text()]
+		switch {
+		case repeated:
+			r.refuse(name, "ConfigMap %s is in the file twice", name.text())
+		case name.text() == DefaultsName || name.text() == OverridesName:
+			byName[name.text()] = object
+		case len(all) == 1:
+			r.warn(name, "the ConfigMap is named %.80q, but only %s and %s are read", name.text(), OverridesName, DefaultsName)
+			byName[OverridesName] = object
+		}
+	}
+	if len(byName) == 0 {
+		r.refuse(place{}, "has no ConfigMap named %s or %s", OverridesName, DefaultsName)
+	}
+	return byName
+}
+
+func configMapsIn(objects []place) (found []place) {
+	for _, object := range objects {
+		switch object.field("kind").text() {
+		case "ConfigMap":
+			found = append(found, object)
+		case "List":
+			found = append(found, configMapsIn(object.field("items").items())...)
+		case "ConfigMapList":
+			found = append(found, object.field("items").items()...)
+		}
+	}
+	return found
+}
+
+// valuePlaces says where in the file the value in force of each key stands.
+type valuePlaces map[string]place
+
+// readConfigMap refuses what kubectl or the API server would not take as data.
+func (v valuePlaces) readConfigMap(r *report, object place) *v1.ConfigMap {
+	fields := []string{"apiVersion", "kind", "metadata", "immutable", "data", "binaryData"}
+	for _, e := range object.entries() {
+		if !slices.Contains(fields, e.name) {
+			r.refuse(e.place, "unknown field %.80q of a ConfigMap; the nearest known field is %s", e.name, nearest{e.name, fields})
+		}
+	}
+
+	cm := &v1.ConfigMap{Data: map[string]string{}, BinaryData: map[string][]byte{}}
+	for _, e := range stringEntries(r, object.field("data").about("data")) {
+		cm.Data[e.name], v[e.name] = e.text(), e.place
+	}
+	for _, e := range stringEntries(r, object.field("binaryData").about("binaryData")) {
+		data, err := base64.StdEncoding.DecodeString(e.text())
+		if err != nil {
+			r.refuse(e.place, "%v", err)
+			continue
+		}
+		name, _ := unpackedName(e.name)
+		encoded := place{line: e.line}
+		cm.BinaryData[e.name], v[e.name], v[name] = data, encoded, encoded
+	}
+	return cm
+}
+
+// stringEntries lists a ConfigMap's data, the entry that wins last.
+func stringEntries(r *report, data place) []entry {
+	if !data.isNull() && !data.is(yaml.MappingNode) {
+		r.refuse(data, `must be a mapping of "key: value" lines`)
+	}
+	var entries []entry
+	for _, e := range data.about("").entries() {
+		if faults := validation.IsConfigMapKey(e.name); len(faults) > 0 {
+			r.refuse(e.place, "%.80q: %s", e.name, faults[0])
+			continue
+		}
+		switch e.key = e.name; {
+		case !e.is(yaml.ScalarNode):
+			r.refuse(e.place, `must be text; for several lines, put "|" after the key`)
+		case !e.isNull() && e.node.ShortTag() != "!!str":
+			r.refuse(e.place, "must be text; put %.80s in quotes", e.text())
+		default:
+			entries = append(entries, e)
+		}
+	}
+	slices.Reverse(entries)
+	return entries
+}
+
+func (v valuePlaces) relocate(f Finding) Finding {
+	value := v[f.Key]
+	// Only a literal block has the same lines in the file as in the value.
+	if f.Line > 0 && (value.node == nil || value.node.Style&yaml.LiteralStyle == 0) {
+		f.Line, f.Message = 0, fmt.Sprintf("line %d of the value: %s", f.Line, f.Message)
+	}
+	if f.Line > 0 {
+		f.Line += value.node.Line
+	} else {
+		f.Line = value.line
+	}
+	return f
+}

@@ -1,0 +1,137 @@
+package config
+
+import (
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/apache/yunikorn-core/pkg/common/configs"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	hotRefreshKey = "service.enableConfigHotRefresh"
+	// uniqueAppIDsKey is in the table twice: the webhook follows a change at
+	// once, but the scheduler would give the pods it knows a second id.
+	uniqueAppIDsKey = "admissionController.filtering.generateUniqueAppId"
+
+	// maxCoreEvents bounds the sizes of core's event buffers, which it
+	// allocates whole.
+	maxCoreEvents = 100_000_000
+)
+
+// keys is the table of all keys but the queue file and the log levels, bound to
+// the fields of c. A test holds docs/configuration.md to it.
+func (c *Config) keys() []key {
+	a := &c.Admission
+	return []key{
+		{"service.clusterId", "mycluster", restartOnly, word(&c.ClusterID, isClusterID)},
+		{"service.policyGroup", "queues", restartOnly, word(&c.PolicyGroup, validation.IsConfigMapKey)},
+		{hotRefreshKey, "true", reloads, boolean(&c.HotRefresh)},
+		{"service.schedulerNames", "yunikorn", restartOnly, words(&c.SchedulerNames, validation.IsQualifiedName)},
+		{"service.nodeSelector", "", restartOnly, selector(&c.NodeSelector)},
+		{"service.nodeInstanceTypeNodeLabelKey", "node.kubernetes.io/instance-type", restartOnly, word(&c.InstanceTypeLabel, validation.IsQualifiedName)},
+		{"service.volumeBindTimeout", "10m", restartOnly, duration(&c.VolumeBindTimeout, time.Second)},
+		{"service.disableGangScheduling", "false", restartOnly, boolean(&c.DisableGangScheduling)},
+		{"service.placeholderImage", "registry.k8s.io/pause:3.7", restartOnly, word(&c.Placeholder.Image, isImage)},
+		{"service.placeholderRunAsUser", "0", restartOnly, integer(&c.Placeholder.RunAsUser, 0, math.MaxInt32)},
+		{"service.placeholderRunAsGroup", "0", restartOnly, integer(&c.Placeholder.RunAsGroup, 0, math.MaxInt32)},
+		{"service.placeholderFsGroup", "0", restartOnly, integer(&c.Placeholder.FSGroup, 0, math.MaxInt32)},
+		{"service.respectDisruptionBudgets", "false", reloads, boolean(&c.RespectDisruptionBudgets)},
+		{"service.preferences", "true", reloads, boolean(&c.Preferences)},
+		{"service.nodePenalty", "1m", reloads, duration(&c.NodePenalty, 0)},
+		{"service.leaderElection", "false", restartOnly, boolean(&c.LeaderElection)},
+		{"service.leaseDuration", "15s", restartOnly, duration(&c.LeaseDuration, 2*time.Second)},
+		{"service.auditInterval", "30s", restartOnly, duration(&c.AuditInterval, 100*time.Millisecond)},
+		{"service.stallTimeout", "2m", restartOnly, duration(&c.StallTimeout, time.Second)},
+		{"kubernetes.qps", "1000", restartOnly, integer(&c.QPS, -1, math.MaxInt32)},
+		{"kubernetes.burst", "1000", restartOnly, integer(&c.Burst, 1, math.MaxInt32)},
+		{uniqueAppIDsKey, "false", restartOnly, boolean(&c.UniqueAppIDs)},
+
+		// Core reads these from Extra. It loses its events for good when
+		// tracking is switched while it runs.
+		{configs.HealthCheckInterval, "30s", lenient, duration(new(time.Duration), math.MinInt64)},
+		{configs.CMEventTrackingEnabled, "true", lenient | restartOnly, boolean(new(bool))},
+		{configs.CMEventRequestCapacity, "1000", lenient, eventCount},
+		{configs.CMEventRingBufferCapacity, "100000", lenient, eventCount},
+		{configs.CMRESTResponseSize, "10000", lenient, integer(new(int64), 1, math.MaxInt64)},
+		{configs.CMMaxEventStreams, "100", lenient, integer(new(int64), 0, math.MaxInt64)},
+		{configs.CMMaxEventStreamsPerHost, "15", lenient, integer(new(int64), 0, math.MaxInt64)},
+
+		{"admissionController.webHook.amServiceName", "yunikorn-admission-controller-service", lenient, word(&a.ServiceName, validation.IsDNS1123Label)},
+		{"admissionController.filtering.processNamespaces", "", lenient, patterns(&a.ProcessNamespaces)},
+		{"admissionController.filtering.bypassNamespaces", "^kube-system$", lenient | mayBeEmpty, patterns(&a.BypassNamespaces)},
+		{"admissionController.filtering.labelNamespaces", "", lenient, patterns(&a.LabelNamespaces)},
+		{"admissionController.filtering.noLabelNamespaces", "", lenient, patterns(&a.NoLabelNamespaces)},
+		{uniqueAppIDsKey, "false", lenient, boolean(&a.UniqueAppIDs)},
+		{"admissionController.accessControl.bypassAuth", "false", lenient, boolean(&a.BypassAuth)},
+		{"admissionController.accessControl.trustControllers", "true", lenient, boolean(&a.TrustControllers)},
+		{"admissionController.accessControl.systemUsers", "^system:serviceaccount:kube-system:", lenient | mayBeEmpty, patterns(&a.SystemUsers)},
+		{"admissionController.accessControl.externalUsers", "", lenient, patterns(&a.ExternalUsers)},
+		{"admissionController.accessControl.externalGroups", "", lenient, patterns(&a.ExternalGroups)},
+
+		{name: "service.schedulingInterval", traits: noEffect},
+		{name: "service.eventChannelCapacity", traits: noEffect},
+		{name: "service.dispatchTimeout", traits: noEffect},
+		{name: "service.operatorPlugins", traits: noEffect},
+		{name: "admissionController.filtering.defaultQueue", traits: noEffect},
+		{name: "admissionController.webHook.schedulerServiceAddress", traits: noEffect},
+	}
+}
+
+// key is one row of the table.
+type key struct {
+	name     string
+	fallback string
+	traits   traits
+	set      setter
+}
+
+type traits uint8
+
+const (
+	// restartOnly keys keep their start-up value through reloads.
+	restartOnly traits = 1 << iota
+	// lenient keys answer a bad value with a warning and their default.
+	lenient
+	// mayBeEmpty keys take an empty value as it is, not as their default.
+	mayBeEmpty
+	// noEffect keys are Apache's, and have no meaning here.
+	noEffect
+
+	reloads traits = 0
+)
+
+// read sets the key's field from given, and returns the value in normal form.
+func (k key) read(r *report, given map[string]string) string {
+	at := place{key: k.name}
+	text, isSet := given[k.name]
+	text = strings.TrimSpace(text)
+	if k.traits&noEffect != 0 {
+		if isSet {
+			r.warn(at, "has no effect in Bridle")
+		}
+		return text
+	}
+	if !isSet || text == "" && k.traits&mayBeEmpty == 0 {
+		return k.force(k.fallback)
+	}
+
+	value, err := k.set(text)
+	switch {
+	case err == nil:
+		return value
+	case k.traits&lenient != 0 && !errors.Is(err, errTooManyEvents):
+		r.warn(at, "%.80q: %v; using the default, %q", text, err, k.fallback)
+	default:
+		r.refuse(at, "%.80q: %v", text, err)
+	}
+	return k.force(k.fallback)
+}
+
+// force sets a value that is known to be good: a default, or one accepted before.
+func (k key) force(text string) string {
+	value, _ := k.set(text)
+	return value
+}

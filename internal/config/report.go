@@ -1,0 +1,116 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// maxFindings bounds the warnings, and the reasons in a refusal.
+const maxFindings = 100
+
+// Finding is something wrong with a configuration, and where it is.
+type Finding struct {
+	// File is set by ValidateFile only.
+	File string
+	// Key is the ConfigMap key, if the finding is about one.
+	Key string
+	// Line counts from the start of File if that is set, else from the start
+	// of the key's value. It is 0 if there is no line to name.
+	Line    int
+	Message string
+}
+
+// Warning is a Finding that does not stop the configuration from being used.
+type Warning = Finding
+
+func (f Finding) String() string {
+	parts := []string{f.File, f.Key, "", f.Message}
+	if f.Line > 0 {
+		parts[2] = fmt.Sprintf("line %d", f.Line)
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
+
+// Refusal lists the reasons why a configuration cannot be used.
+type Refusal []Finding
+
+// Error gives one line for each reason.
+func (r Refusal) Error() string {
+	lines := make([]string, len(r))
+	for i, finding := range r {
+		lines[i] = finding.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// report collects findings, so that one pass names every bad key.
+type report struct {
+	warnings []Warning
+	refusal  Refusal
+}
+
+func (r *report) warn(at place, format string, args ...any) {
+	r.warnings = addFinding(r.warnings, at, format, args...)
+}
+
+func (r *report) refuse(at place, format string, args ...any) {
+	r.refusal = addFinding(r.refusal, at, format, args...)
+}
+
+func addFinding(list []Finding, at place, format string, args ...any) []Finding {
+	switch {
+	case len(list) > maxFindings:
+		return list
+	case len(list) == maxFindings:
+		return append(list, Finding{Message: fmt.Sprintf("only the first %d are listed", maxFindings)})
+	}
+	finding := Finding{Key: at.key, Line: at.line, Message: fmt.Sprintf(format, args...)}
+	if at.subject != "" {
+		finding.Message = at.subject + ": " + finding.Message
+	}
+	return append(list, finding)
+}
+
+// nearest prints as the known name that is most like the given one. The search
+// runs only if a message is really made.
+type nearest struct {
+	given string
+	known []string
+}
+
+func (n nearest) String() string {
+	given := strings.ToLower(fmt.Sprintf("%.100s", n.given))
+	// A key with a wrong or missing prefix is many edits from the one meant.
+	last := "." + given[strings.LastIndexByte(given, '.')+1:]
+	candidates := slices.DeleteFunc(slices.Clone(n.known), func(name string) bool {
+		return !strings.HasSuffix(strings.ToLower(name), last)
+	})
+	if len(candidates) == 0 {
+		candidates = n.known
+	}
+	return slices.MinFunc(candidates, func(a, b string) int {
+		return editDistance(given, strings.ToLower(a)) - editDistance(given, strings.ToLower(b))
+	})
+}
+
+// editDistance is the Levenshtein distance in bytes.
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			replace := diagonal
+			if a[i] != b[j] {
+				replace++
+			}
+			diagonal = row[j+1]
+			row[j+1] = min(replace, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
