@@ -24,7 +24,8 @@ func ApplicationID(pod *v1.Pod, opts Options) string {
 	case opts.UniqueAppIDs:
 		id = prefix(namespaceOf(pod), uniqueNamespaceLength) + uniqueSuffix
 	default:
-		return prefix("yunikorn-"+namespaceOf(pod)+"-autogen", validation.LabelValueMaxLength)
+		// The webhook writes the id into a label, which must not end in a dash.
+		return strings.TrimRight(prefix("yunikorn-"+namespaceOf(pod)+"-autogen", validation.LabelValueMaxLength), "-")
 	}
 	if stem, ok := strings.CutSuffix(id, uniqueSuffix); ok && pod.UID != "" {
 		return stem + "-" + string(pod.UID)

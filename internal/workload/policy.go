@@ -23,13 +23,15 @@ func parsePolicy(text string, w *warnings) (hard bool, timeout time.Duration) {
 	var problems []string
 	for item := range strings.FieldsSeq(text) {
 		var problem string
-		switch key, value, _ := strings.Cut(item, "="); key {
-		case parameterStyle:
+		switch key, value, isPair := strings.Cut(item, "="); {
+		case !isPair:
+			problem = " is not of the form key=value and is ignored"
+		case key == parameterStyle:
 			hard = value == styleHard
 			if !hard && value != styleSoft {
 				problem = " is not " + styleHard + " or " + styleSoft + ", so the style is " + styleSoft
 			}
-		case parameterTimeout:
+		case key == parameterTimeout:
 			var ok bool
 			if timeout, ok = parseTimeout(value); !ok {
 				problem = " is not a count of seconds, so the default timeout applies"

@@ -17,8 +17,9 @@ func NodeResources(node *v1.Node) Resources {
 // with init containers, sidecars, pod-level requests, overhead and any resize
 // under way, and one of ResourcePods.
 func PodResources(pod *v1.Pod) Resources {
-	size := convertList(resourcehelper.PodRequests(withHeldRequests(pod), resourcehelper.PodResourcesOptions{}))
-	maps.DeleteFunc(size, func(_ string, amount int64) bool { return amount == 0 })
+	// The helper would add the overhead into the pod's own pod-level requests.
+	requests := resourcehelper.PodRequests(withHeldRequests(pod), resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
+	size := convertList(requests).Add(convertList(pod.Spec.Overhead))
 	size[ResourcePods] = 1
 	return size
 }

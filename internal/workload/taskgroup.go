@@ -23,6 +23,8 @@ const (
 	// MaxTaskGroupsBytes bounds the length of AnnotationTaskGroups, which each
 	// placeholder repeats. It is half of what a pod's annotations may hold.
 	MaxTaskGroupsBytes = 128 << 10
+	// MaxGangBytes bounds all those copies together, so that one pod cannot fill etcd.
+	MaxGangBytes = 256 << 20
 )
 
 // TaskGroup is a set of like placeholders, and of the pods that replace them.
@@ -80,6 +82,9 @@ func parseTaskGroups(text string) ([]TaskGroup, error) {
 			return nil, fmt.Errorf("it has more members than the limit of %d", MaxGangMembers)
 		}
 		gang.Groups = append(gang.Groups, group)
+	}
+	if members*int64(len(text)) > MaxGangBytes {
+		return nil, fmt.Errorf("its %d bytes, repeated in each of %d placeholders, pass the limit of %d MiB", len(text), members, MaxGangBytes>>20)
 	}
 	total := gang.Total()
 	for _, name := range slices.Sorted(maps.Keys(total)) {
