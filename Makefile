@@ -1,0 +1,74 @@
+# Every flag set that changes compilation rebuilds all of Kubernetes, so there
+# are two: the default, and -race for the unit tests. Tests run with -vet=off
+# because `make lint` runs the same checks.
+
+BIN := $(CURDIR)/bin
+
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := $(BIN)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+GINKGO := go run github.com/onsi/ginkgo/v2/ginkgo
+
+# Without debug information a link takes half as long.
+GO_LDFLAGS ?= -w
+# The race detector needs cgo, which Go turns off if it finds no C compiler.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+PROCS ?= 3
+FUZZ ?= .
+FUZZTIME ?= 10s
+
+# Matches a package that only the API server or etcd links.
+SERVERS := go\.etcd\.io/etcd/server/|k8s\.io/kubernetes/(cmd/kube-apiserver|pkg/controlplane)
+# Prints a line for each package with unit tests: its name, then all that they link.
+LIST_TESTS := go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./cmd/... ./internal/... ./pkg/... | sed -n 's/^\([^ ]*\)\.test /\1 /p'
+
+.PHONY: build
+build: ## Build the programs into bin/
+	go build -ldflags='$(GO_LDFLAGS)' -o '$(BIN)/' ./cmd/...
+	go build -ldflags='$(GO_LDFLAGS)' -o '$(BIN)/probe-scheduler' ./test/e2e/probe
+
+.PHONY: demo
+demo: build ## Show pods on their way through rollback to a node
+	bin/bridle-sandbox demo
+
+.PHONY: test
+test: test-unit test-e2e ## Run the unit tests, then the suites
+
+.PHONY: test-unit
+test-unit: ## Run the unit tests; with -race unless they link the API server or etcd
+	$(if $(RACE),,@echo 'The race detector is off: it needs a C compiler.')
+	go test -vet=off $(RACE) $$($(LIST_TESTS) | grep -Ev '$(SERVERS)' | cut -d' ' -f1)
+	go test -vet=off $$($(LIST_TESTS) | grep -E '$(SERVERS)' | cut -d' ' -f1)
+
+.PHONY: test-e2e
+test-e2e: build ## Run the Ginkgo suites; FOCUS=regexp and LABELS=query choose specs
+	BRIDLE_BIN='$(BIN)' $(GINKGO) -r --procs=$(PROCS) --vet=off --keep-going \
+		$${FOCUS:+--focus="$$FOCUS"} $${LABELS:+--label-filter="$$LABELS"} $(GINKGO_FLAGS) ./test/e2e
+
+.PHONY: lint
+lint: bin/golangci-lint-$(GOLANGCI_LINT_VERSION) ## Check format, style and the order of imports
+	'$(GOLANGCI_LINT)' run
+	@deps=$$(go list -deps ./cmd/yunikorn-...) && if echo "$$deps" | grep -E '$(SERVERS)'; then \
+		echo 'Only the sandbox may link the API server or etcd.' >&2; exit 1; fi
+
+bin/golangci-lint-$(GOLANGCI_LINT_VERSION):
+	GOBIN='$(BIN)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv bin/golangci-lint $@
+
+.PHONY: fuzz
+fuzz: ## Run each fuzz test for FUZZTIME; FUZZ=regexp chooses tests
+	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' cmd internal pkg | sed 's/:func / /' | \
+	while read -r file name; do \
+		echo "$$name" | grep -Eq '$(FUZZ)' || continue; \
+		echo "$$name in $${file%/*}"; \
+		go test -vet=off -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME) "./$${file%/*}" || exit; \
+	done
+
+.PHONY: clean
+clean: ## Remove what was built
+	rm -rf bin dist
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+-include hack/*.mk
