@@ -122,6 +122,8 @@ func (k key) read(r *report, given map[string]string) string {
 	switch {
 	case err == nil:
 		return value
+	case r.refuses(k.name):
+		// The key has two rows, and the first has spoken.
 	case k.traits&lenient != 0 && !errors.Is(err, errTooManyEvents):
 		r.warn(at, "%.80q: %v; using the default, %q", text, err, k.fallback)
 	default:

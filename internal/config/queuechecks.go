@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/apache/yunikorn-core/pkg/common/configs"
 	"github.com/apache/yunikorn-core/pkg/common/resources"
@@ -84,6 +85,9 @@ func checkQueue(r *report, at place, parent string, queue configs.QueueConfig) {
 	checkACL(r, at.field("submitacl"), queue.SubmitACL)
 	checkACL(r, at.field("adminacl"), queue.AdminACL)
 	checkResources(r, at.field("resources"), queue.Resources)
+	if parent != "" && strings.EqualFold(queue.Name, configs.RootQueue) && len(queue.Resources.Max)+len(queue.Resources.Guaranteed) > 0 {
+		r.warn(at.field("resources"), "core ignores the resources of any queue named root")
+	}
 	checkProperties(r, at.field("properties"), queue.Properties)
 	checkLimits(r, at, queue.Limits)
 	if len(queue.Limits) > 0 && path != strings.ToLower(path) {
@@ -98,12 +102,6 @@ func checkQueue(r *report, at place, parent string, queue configs.QueueConfig) {
 	}
 	for child, at := range located(queue.Queues, at.field("queues")) {
 		checkQueue(r, at, path, child)
-	}
-}
-
-func checkACL(r *report, at place, acl string) {
-	if strings.Count(acl, " ") > 1 {
-		r.refuse(at, "%.80q: an ACL has at most one space, between its users and its groups", acl)
 	}
 }
 
@@ -131,6 +129,10 @@ func checkQuantities(r *report, at place, quantities map[string]string) {
 }
 
 func checkResourceName(r *report, at place, name string) {
+	// Core makes the name a metric's label, and would panic.
+	if !utf8.ValidString(name) {
+		r.refuse(at, "the resource name %.80q is not text", name)
+	}
 	for _, alias := range [][2]string{{"cpu", "vcore"}, {"vcores", "vcore"}, {"vcore", "vcore"}, {"mem", "memory"}, {"memory", "memory"}} {
 		if spelling, meant := alias[0], alias[1]; strings.EqualFold(name, spelling) && name != meant {
 			r.warn(at, "no pod asks for %q; core calls it %s", name, meant)

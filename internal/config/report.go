@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // maxFindings bounds the warnings, and the reasons in a refusal.
@@ -58,6 +59,10 @@ func (r *report) refuse(at place, format string, args ...any) {
 	r.refusal = addFinding(r.refusal, at, format, args...)
 }
 
+func (r *report) refuses(key string) bool {
+	return slices.ContainsFunc(r.refusal, func(f Finding) bool { return f.Key == key })
+}
+
 func addFinding(list []Finding, at place, format string, args ...any) []Finding {
 	switch {
 	case len(list) > maxFindings:
@@ -65,11 +70,22 @@ func addFinding(list []Finding, at place, format string, args ...any) []Finding 
 	case len(list) == maxFindings:
 		return append(list, Finding{Message: fmt.Sprintf("only the first %d are listed", maxFindings)})
 	}
-	finding := Finding{Key: at.key, Line: at.line, Message: fmt.Sprintf(format, args...)}
+	message := fmt.Sprintf(format, args...)
 	if at.subject != "" {
-		finding.Message = at.subject + ": " + finding.Message
+		message = at.subject + ": " + message
 	}
-	return append(list, finding)
+	return append(list, Finding{Key: at.key, Line: at.line, Message: printable(message)})
+}
+
+// printable keeps a message on one line, and fit for a terminal or an event.
+// The errors of core and of libraries repeat the user's text as it is.
+func printable(message string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, message)
 }
 
 // nearest prints as the known name that is most like the given one. The search

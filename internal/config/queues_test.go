@@ -1,0 +1,170 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/apache/yunikorn-core/pkg/common/configs"
+	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
+	"github.com/apache/yunikorn-core/pkg/scheduler/placement"
+)
+
+// readByCore takes a queue file through the steps by which core starts on it.
+func readByCore(t *testing.T, text string) []configs.PartitionConfig {
+	t.Helper()
+	file, err := configs.LoadSchedulerConfigFromByteArray([]byte(text))
+	if err != nil {
+		t.Fatalf("core refuses the file: %v", err)
+	}
+	var build func(*objects.Queue, []configs.QueueConfig)
+	build = func(parent *objects.Queue, children []configs.QueueConfig) {
+		for _, child := range children {
+			queue, err := objects.NewConfiguredQueue(child, parent, true, nil)
+			if err != nil {
+				t.Fatalf("core refuses queue %s: %v", child.Name, err)
+			}
+			build(queue, child.Queues)
+		}
+	}
+	for _, partition := range file.Partitions {
+		build(nil, partition.Queues)
+		// A manager that fails on one rule keeps none, not even its own for recovery.
+		if len(placement.NewPlacementManager(partition.PlacementRules, nil, true).GetRulesDAO()) == 0 {
+			t.Fatalf("core refuses the placement rules of partition %s", partition.Name)
+		}
+	}
+	return file.Partitions
+}
+
+func TestQueueFileSpellings(t *testing.T) {
+	clean := withQueue("parent: true", "resources: {max: {vcore: 2}}")
+	for name, text := range (pairs{
+		"byte-order mark":   "\ufeff" + clean,
+		"CRLF":              strings.ReplaceAll(clean, "\n", "\r\n"),
+		"document markers":  "---\n" + clean + "...\n",
+		"an empty document": "---\n# Teams\n---\n" + clean + "---\n",
+		"comments":          "# Teams\n" + strings.ReplaceAll(clean, "\n", " # why\n"),
+		"Boolean's case":    strings.Replace(clean, "true", "tRUE", 1),
+		"quoted Boolean":    strings.Replace(clean, "true", `" True "`, 1),
+		"merge key":         withQueue(`<<: {parent: "true"}`, "resources: {max: {vcore: 2}}"),
+	}) {
+		t.Run(name, func(t *testing.T) {
+			got, warnings, err := Load(nil, configMap(pairs{"queues.yaml": text}))
+			if found := findings(warnings, err); found != "" {
+				t.Fatal(found)
+			}
+			expect(t, "partitions", readByCore(t, got.Queues), readByCore(t, clean))
+		})
+	}
+}
+
+func TestCoreGetsTheUsersText(t *testing.T) {
+	text := "# Teams\n" + withQueue("parent:   yes")
+	expect(t, "a clean file", mustLoad(t, pairs{"queues.yaml": text}).Queues, text)
+	expect(t, "only comments", mustLoad(t, pairs{"queues.yaml": "# Later\n"}).Queues, "")
+	expect(t, "core's default", mustLoad(t, pairs{"queues.yaml": configs.DefaultSchedulerConfig}).Queues, configs.DefaultSchedulerConfig)
+}
+
+func refusedQueueFiles() pairs {
+	return pairs{
+		withQueue("parent: true", "\tparent: true"):  "line 7: broken YAML: found a tab character that violates indentation",
+		withQueue("name: b"):                         `line 7: "name" is set twice`,
+		withQueue("maxApplications: 1"):              `line 7: unknown field "maxApplications"; the nearest known field is maxapplications`,
+		withQueue("maxapplications: -1"):             "line 7: cannot unmarshal !!int `-1` into uint64",
+		withQueue("parent: maybe"):                   `line 7: parent: "maybe": must be true or false`,
+		withQueue("resources: [a]"):                  `line 7: resources: must be a mapping of "name: value" lines`,
+		withQueue("submitacl: ann, bob devs"):        `line 7: queue root.a: "ann, bob devs": an ACL has at most one space, between its users and its groups`,
+		withQueue("resources: {max: {vcore: 1.5}}"):  `line 7: queue root.a: "1.5" of "vcore": invalid quantity; write a whole number with an optional suffix, such as 8Gi, or 500m for vcore`,
+		withQueue("queues: [{name: b.c}]"):           `line 7: queue "root.a.b.c": invalid queue name, max 64 characters consisting of alphanumeric characters and '-', '_', '#', '@', '/', ':' allowed`,
+		withQueue("limits:", "- maxapplications: 1"): `line 8: queue root.a: empty user and group lists defined in limit '{ [] [] map[] 1}'`,
+
+		withQueue("resources: {max: {!!binary /w==: 1}}"): `line 7: queue root.a: the resource name "\xff" is not text`,
+		withQueue("maxapplications: 1", "queues:", "- {name: b, maxapplications: 1}", "- {name: c, maxapplications: 2}", "- name: d"): "line 10: queue root.a.c: parent maxApplications must be larger than child maxApplications",
+
+		withRule("name: tags"):                                       `line 8: placement rule "tags": unknown rule; the nearest known rule is tag`,
+		withRule("name: tag"):                                        `line 8: placement rule "tag": needs a value`,
+		withRule("{name: user, parent: {name: fixed}}"):              `line 8: placement rule "fixed": needs a value`,
+		withRule("{name: fixed, value: root.b}"):                     `line 8: partition "default": placement rule no. #0 (fixed) references non-existing queues (root.b) and create is 'false'`,
+		withRule("{name: fixed, value: root, parent: {name: user}}"): `line 8: placement rule "fixed": cannot have both a parent rule and a value that starts with root`,
+
+		withQueue() + "  nodesortpolicy: {type: spread}":                   "line 7: nodesortpolicy: undefined policy: spread",
+		withQueue() + "  nodesortpolicy: {resourceweights: {vcore: .nan}}": `line 7: partition "default": the weight of "vcore" must be a finite number`,
+		strings.Replace(withQueue(), "root", "Root", 1):                    `line 4: the top queue must be spelled "root", not "Root"`,
+		"partitions: []":                `line 1: there is no partition "default", which all nodes and pods go to`,
+		"partitions: [{name: default}]": `line 1: partition "default": queue config is not set`,
+		"&a [*a]":                       "line 1: is past the limit of 200 levels of nesting",
+	}
+}
+
+func TestRefusedQueueFiles(t *testing.T) {
+	for text, want := range refusedQueueFiles() {
+		got, warnings, err := Load(nil, configMap(pairs{"queues.yaml": text}))
+		expect(t, text, findings(warnings, err), "queues.yaml: "+want)
+		expect(t, text, got, nil)
+	}
+}
+
+func doubtfulQueueFiles() pairs {
+	return pairs{
+		withQueue("resources:", "  max: {vcore: 0, memory: 0Gi}"):         "line 8: queue root.a: max has only zeros, which core reads as no limit",
+		withQueue("resources: {guaranteed: {cpu: 1}}"):                    `line 7: queue root.a: no pod asks for "cpu"; core calls it vcore`,
+		withQueue("properties: {preemption.dealy: 1s}"):                   `line 7: queue root.a: unknown property "preemption.dealy"; the nearest known property is preemption.delay`,
+		withQueue("properties: {application.sort.policy: FAIR}"):          `line 7: queue root.a: application.sort.policy "FAIR": must be one of fifo, fair; core uses its default`,
+		withQueue("childtemplate: {maxapplications: 1}"):                  `line 7: queue root.a: childtemplate is ignored without "parent: true"`,
+		withQueue("submitacl: ann, bob"):                                  `line 7: queue root.a: "ann, bob": what follows the space is read as groups; list users without spaces`,
+		withQueue("adminacl: system:serviceaccount:ci:runner devs"):       `line 7: queue root.a: core ignores the user "system:serviceaccount:ci:runner": an ACL cannot hold such a name`,
+		withQueue("adminacl: ann system:masters"):                         `line 7: queue root.a: core ignores the group "system:masters": an ACL cannot hold such a name`,
+		withQueue("queues: [{name: root, resources: {max: {vcore: 1}}}]"): `line 7: queue root.a.root: core ignores the resources of any queue named root`,
+
+		withQueue("queues: [{name: B, limits: [{users: [ann], maxapplications: 1}]}]"): "line 7: queue root.a.B: core applies limits only where the queue's whole path is written in lower case",
+
+		withRule("{name: user, filter: {type: Deny}}"):      `line 8: placement rule "user": core reads filter type "Deny" as allow; write deny`,
+		withQueue() + "- {name: gpu, queues: [{name: a}]}":  `line 7: partition "gpu": gets no nodes or pods; they all go to "default"`,
+		withQueue() + "  usergroupresolver: {type: active}": `line 7: partition "default": usergroupresolver "active" is neither os nor ldap; ignored`,
+		withQueue() + "---\npartitions: []":                 "line 8: only the first YAML document is read",
+	}
+}
+
+func TestDoubtfulQueueFiles(t *testing.T) {
+	for text, want := range doubtfulQueueFiles() {
+		got, warnings, err := Load(nil, configMap(pairs{"queues.yaml": text}))
+		expect(t, text, findings(warnings, err), "warning: queues.yaml: "+want)
+		if err == nil {
+			readByCore(t, got.Queues)
+		}
+	}
+}
+
+func TestGoodACLsGetNoWarning(t *testing.T) {
+	for _, acl := range []string{"*", " *", "* devs", "ann,bob@example.com devs,ops", " devs", "ann *", "ann ", " ", "*\n"} {
+		_, warnings, err := Load(nil, configMap(pairs{"queues.yaml": withQueue(fmt.Sprintf("submitacl: %q", acl))}))
+		expect(t, acl, findings(warnings, err), "")
+	}
+}
+
+func TestQueueFileLimits(t *testing.T) {
+	repeat := func(count int, format string) string {
+		var text strings.Builder
+		for i := range count {
+			fmt.Fprintf(&text, format, i, i+1)
+		}
+		return text.String()
+	}
+	const tooMany = "is past the limit of 500000 YAML entries, with its aliases expanded"
+	for name, tc := range map[string][2]string{
+		"many entries":     {"[" + strings.Repeat("a,", 500_000) + "a]", tooMany},
+		"doubling aliases": {"- &a0 [x]\n" + repeat(60, "- &a%[2]d [*a%[1]d, *a%[1]d]\n"), tooMany},
+		"a long alias":     {"- &a " + strings.Repeat("x", 1<<20) + strings.Repeat("\n- *a", 16), "is past the limit of 16 MiB for a configuration, with its aliases expanded"},
+		"a wide mapping":   {repeat(1001, "k%d: %d\n"), "is past the limit of 1000 keys in one mapping"},
+		"deep nesting":     {strings.Repeat("[", 202) + strings.Repeat("]", 202), "is past the limit of 200 levels of nesting"},
+	} {
+		_, warnings, err := Load(nil, configMap(pairs{"queues.yaml": tc[0]}))
+		if found := findings(warnings, err); !strings.HasSuffix(found, tc[1]) {
+			t.Errorf("%s: got %q, want it to end in %q", name, found, tc[1])
+		}
+	}
+
+	large := withQueue() + repeat(10_000, "    - {name: q%d, resources: {guaranteed: {vcore: 1, memory: 1Gi}, max: {vcore: %d, memory: 8Gi}}}\n")
+	expect(t, "10,000 queues are accepted", mustLoad(t, pairs{"queues.yaml": large}).Queues == large, true)
+}
