@@ -1,9 +1,9 @@
 package config
 
 import (
+	"math"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apache/yunikorn-core/pkg/common/configs"
@@ -98,7 +98,8 @@ func partitionName(partition configs.PartitionConfig) string {
 }
 
 // checkShape refuses fields and kinds of value that core's type t does not
-// have. It mends the spelling of Booleans in place, and reports whether it did.
+// have. It mends the spelling of Booleans and counts in place, and reports
+// whether it did.
 func checkShape(r *report, at place, t reflect.Type) (mended bool) {
 	if at.isNull() {
 		return false
@@ -118,7 +119,9 @@ func checkShape(r *report, at place, t reflect.Type) (mended bool) {
 	case kind == reflect.Struct:
 		return checkFields(r, at, t)
 	case kind == reflect.Bool:
-		return mendBoolean(r, at)
+		return mendScalar(r, at, t, boolean(new(bool)))
+	case kind == reflect.Uint64:
+		return mendScalar(r, at, t, integer(new(int64), 0, math.MaxInt64))
 	}
 	return mended
 }
@@ -139,15 +142,16 @@ func checkFields(r *report, at place, t reflect.Type) (mended bool) {
 	return mended
 }
 
-func mendBoolean(r *report, at place) (mended bool) {
-	if at.node.Decode(new(bool)) == nil {
+// mendScalar rewrites a value in its normal form, if core could not read it as it stands.
+func mendScalar(r *report, at place, t reflect.Type, set setter) (mended bool) {
+	if at.node.Decode(reflect.New(t).Interface()) == nil {
 		return false
 	}
-	value, err := parseBoolean(at.text())
+	normal, err := set(strings.TrimSpace(at.text()))
 	if err != nil {
 		r.refuse(at, "%.80q: %v", at.text(), err)
 		return false
 	}
-	at.node.Tag, at.node.Style, at.node.Value = "!!bool", 0, strconv.FormatBool(value)
+	at.node.Tag, at.node.Style, at.node.Value = "", 0, normal
 	return true
 }

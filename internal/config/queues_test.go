@@ -38,7 +38,7 @@ func readByCore(t *testing.T, text string) []configs.PartitionConfig {
 }
 
 func TestQueueFileSpellings(t *testing.T) {
-	clean := withQueue("parent: true", "resources: {max: {vcore: 2}}")
+	clean := withQueue("parent: true", "maxapplications: 20")
 	for name, text := range (pairs{
 		"byte-order mark":   "\ufeff" + clean,
 		"CRLF":              strings.ReplaceAll(clean, "\n", "\r\n"),
@@ -47,7 +47,8 @@ func TestQueueFileSpellings(t *testing.T) {
 		"comments":          "# Teams\n" + strings.ReplaceAll(clean, "\n", " # why\n"),
 		"Boolean's case":    strings.Replace(clean, "true", "tRUE", 1),
 		"quoted Boolean":    strings.Replace(clean, "true", `" True "`, 1),
-		"merge key":         withQueue(`<<: {parent: "true"}`, "resources: {max: {vcore: 2}}"),
+		"merge key":         withQueue(`<<: {parent: "true"}`, "maxapplications: 20"),
+		"quoted count":      strings.Replace(clean, "20", `"20"`, 1),
 	}) {
 		t.Run(name, func(t *testing.T) {
 			got, warnings, err := Load(nil, configMap(pairs{"queues.yaml": text}))
@@ -71,7 +72,9 @@ func refusedQueueFiles() pairs {
 		withQueue("parent: true", "\tparent: true"):  "line 7: broken YAML: found a tab character that violates indentation",
 		withQueue("name: b"):                         `line 7: "name" is set twice`,
 		withQueue("maxApplications: 1"):              `line 7: unknown field "maxApplications"; the nearest known field is maxapplications`,
-		withQueue("maxapplications: -1"):             "line 7: cannot unmarshal !!int `-1` into uint64",
+		withQueue("maxapplications: -1"):             `line 7: maxapplications: "-1": must be at least 0`,
+		withQueue("submitacl: [ann]"):                "line 7: cannot unmarshal !!seq into string",
+		"partitions:\n\t- name: default":             "line 2: broken YAML: found character that cannot start any token, such as a tab in the indentation",
 		withQueue("parent: maybe"):                   `line 7: parent: "maybe": must be true or false`,
 		withQueue("resources: [a]"):                  `line 7: resources: must be a mapping of "name: value" lines`,
 		withQueue("submitacl: ann, bob devs"):        `line 7: queue root.a: "ann, bob devs": an ACL has at most one space, between its users and its groups`,

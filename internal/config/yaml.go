@@ -228,6 +228,9 @@ func hasDistinctKeys(r *report, mapping place) bool {
 // refuseYAML reports an error of the YAML library, which has lines only in its text.
 func refuseYAML(r *report, at place, err error) {
 	messages := []string{"broken YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")}
+	if strings.HasSuffix(messages[0], "cannot start any token") {
+		messages[0] += ", such as a tab in the indentation"
+	}
 	if typeError, ok := errors.AsType[*yaml.TypeError](err); ok {
 		messages = typeError.Errors
 	}
