@@ -1,0 +1,18 @@
+package config
+
+import v1 "k8s.io/api/core/v1"
+
+// LoadForAdmission reads the configuration of the admission controller, which
+// must keep working while the scheduler refuses the ConfigMaps: a bad key alone
+// takes its default, and the queue file is not read. running is the previous
+// result, or nil at start-up.
+func LoadForAdmission(running *Config, defaults, overrides *v1.ConfigMap) (*Config, []Warning) {
+	if running != nil && !running.HotRefresh {
+		return running, nil
+	}
+	var r report
+	c := &Config{given: merge(&r, defaults, overrides)}
+	c.readKeys(&r, running)
+	c.readLogLevels(&r)
+	return c, append(r.warnings, r.refusal...)
+}
