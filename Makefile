@@ -5,7 +5,7 @@
 BIN := $(CURDIR)/bin
 
 GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := $(BIN)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GINKGO := go run github.com/onsi/ginkgo/v2/ginkgo
 
 # Without debug information a link takes half as long.
@@ -18,8 +18,10 @@ FUZZTIME ?= 10s
 
 # Matches a package that only the API server or etcd links.
 SERVERS := go\.etcd\.io/etcd/server/|k8s\.io/kubernetes/(cmd/kube-apiserver|pkg/controlplane)
-# Prints a line for each package with unit tests: its name, then all that they link.
-LIST_TESTS := go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./cmd/... ./internal/... ./pkg/... | sed -n 's/^\([^ ]*\)\.test /\1 /p'
+# Tests the packages outside test/ whose test programs pass `grep $(1) SERVERS`, with flags $(2).
+unit_tests = linked=$$(go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./...) && \
+	echo "$$linked" | grep -E $(1) '$(SERVERS)' | sed -n '\,^[^ ]*/bridle/test/,d; s/^\([^ ]*\)\.test .*/\1/p' | \
+	xargs -r -t go test -vet=off $(2)
 
 .PHONY: build
 build: ## Build the programs into bin/
@@ -36,8 +38,8 @@ test: test-unit test-e2e ## Run the unit tests, then the suites
 .PHONY: test-unit
 test-unit: ## Run the unit tests; with -race unless they link the API server or etcd
 	$(if $(RACE),,@echo 'The race detector is off: it needs a C compiler.')
-	go test -vet=off $(RACE) $$($(LIST_TESTS) | grep -Ev '$(SERVERS)' | cut -d' ' -f1)
-	go test -vet=off $$($(LIST_TESTS) | grep -E '$(SERVERS)' | cut -d' ' -f1)
+	@$(call unit_tests,-v,$(RACE))
+	@$(call unit_tests)
 
 .PHONY: test-e2e
 test-e2e: build ## Run the Ginkgo suites; FOCUS=regexp and LABELS=query choose specs
@@ -45,22 +47,23 @@ test-e2e: build ## Run the Ginkgo suites; FOCUS=regexp and LABELS=query choose s
 		$${FOCUS:+--focus="$$FOCUS"} $${LABELS:+--label-filter="$$LABELS"} $(GINKGO_FLAGS) ./test/e2e
 
 .PHONY: lint
-lint: bin/golangci-lint-$(GOLANGCI_LINT_VERSION) ## Check format, style and the order of imports
-	'$(GOLANGCI_LINT)' run
+lint: $(GOLANGCI_LINT) ## Check format, style and the order of imports
+	$(GOLANGCI_LINT) run
 	@deps=$$(go list -deps ./cmd/yunikorn-...) && if echo "$$deps" | grep -E '$(SERVERS)'; then \
 		echo 'Only the sandbox may link the API server or etcd.' >&2; exit 1; fi
 
-bin/golangci-lint-$(GOLANGCI_LINT_VERSION):
+$(GOLANGCI_LINT):
 	GOBIN='$(BIN)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
 
+# By default Go spends up to a minute on shrinking each input that finds new code.
 .PHONY: fuzz
 fuzz: ## Run each fuzz test for FUZZTIME; FUZZ=regexp chooses tests
 	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' cmd internal pkg | sed 's/:func / /' | \
 	while read -r file name; do \
 		echo "$$name" | grep -Eq '$(FUZZ)' || continue; \
 		echo "$$name in $${file%/*}"; \
-		go test -vet=off -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME) "./$${file%/*}" || exit; \
+		go test -vet=off -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x "./$${file%/*}" || exit; \
 	done
 
 .PHONY: clean

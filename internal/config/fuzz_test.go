@@ -49,7 +49,8 @@ func FuzzKeys(f *testing.F) {
 			name = table[row].name
 		}
 		c, _, err := Load(nil, configMap(pairs{name: text}))
-		if err != nil {
+		// A second reading would take a second byte-order mark off.
+		if err != nil || strings.HasPrefix(c.Extra[name], "\ufeff") {
 			return
 		}
 		again, _, err := c.Reload(nil, configMap(pairs{name: c.Extra[name]}))

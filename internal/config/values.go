@@ -125,7 +125,7 @@ func words(field *[]string, check rule) setter {
 func selector(field *labels.Selector) setter {
 	return func(text string) (_ string, err error) {
 		if *field, err = labels.Parse(text); err != nil {
-			return "", fmt.Errorf("must be a label selector: %.200s", err)
+			return "", fmt.Errorf("must be a label selector: %.200w", err)
 		}
 		return (*field).String(), nil
 	}
@@ -138,7 +138,7 @@ func patterns(field *Patterns) setter {
 		for _, expression := range expressions {
 			re, err := regexp.Compile(expression)
 			if err != nil {
-				return "", fmt.Errorf("%.200s", err)
+				return "", fmt.Errorf("%.200w", err)
 			}
 			*field = append(*field, re)
 		}

@@ -31,7 +31,7 @@ func withHeldRequests(pod *v1.Pod) *v1.Pod {
 	if len(pod.Status.ContainerStatuses) == 0 && len(pod.Status.InitContainerStatuses) == 0 {
 		return pod
 	}
-	//nolint:staticcheck // Kubelets before 1.33 report through the deprecated field.
+	// Kubelets before 1.33 report through the deprecated field.
 	infeasible := pod.Status.Resize == v1.PodResizeStatusInfeasible || resourcehelper.IsPodResizeInfeasible(pod)
 	held := *pod
 	held.Spec.Containers = heldContainers(pod.Spec.Containers, pod.Status.ContainerStatuses, infeasible)

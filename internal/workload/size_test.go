@@ -77,9 +77,8 @@ func TestPodResources(t *testing.T) {
 			status: v1.PodStatus{InitContainerStatuses: statuses{holding("s", "cpu=2", "")}},
 			want:   Resources{"vcore": 3000},
 		},
-		"deferred resize":   {growing, v1.PodStatus{ContainerStatuses: small, Conditions: pending("Deferred")}, Resources{"vcore": 8000}},
-		"infeasible resize": {growing, v1.PodStatus{ContainerStatuses: small, Conditions: pending("Infeasible")}, Resources{"vcore": 1000}},
-		//nolint:staticcheck // Old kubelets set the deprecated field.
+		"deferred resize":               {growing, v1.PodStatus{ContainerStatuses: small, Conditions: pending("Deferred")}, Resources{"vcore": 8000}},
+		"infeasible resize":             {growing, v1.PodStatus{ContainerStatuses: small, Conditions: pending("Infeasible")}, Resources{"vcore": 1000}},
 		"infeasible, by an old kubelet": {growing, v1.PodStatus{ContainerStatuses: small, Resize: "Infeasible"}, Resources{"vcore": 1000}},
 		"infeasible, with no status resources": {
 			growing, v1.PodStatus{ContainerStatuses: statuses{holding("a", "cpu=2", "")}, Conditions: pending("Infeasible")}, Resources{"vcore": 8000},

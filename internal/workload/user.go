@@ -2,7 +2,6 @@ package workload
 
 import (
 	"cmp"
-	"encoding/json"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -21,9 +20,9 @@ func readUser(pod *v1.Pod, w *warnings) UserInfo {
 	if text == "" {
 		return UserInfo{User: cmp.Or(pod.Labels[LabelUsername], DefaultUser)}
 	}
-	var info UserInfo
-	if err := json.Unmarshal([]byte(text), &info); err != nil {
-		w.addf("Annotation %s is malformed, so the user is %q with no groups: %s", AnnotationUserInfo, DefaultUser, explainJSON(err))
+	info, err := ParseUserInfo(text)
+	if err != nil {
+		w.addf("Annotation %s is malformed, so the user is %q with no groups: %v", AnnotationUserInfo, DefaultUser, err)
 		return UserInfo{User: DefaultUser}
 	}
 	if info.User == "" {
@@ -40,6 +39,5 @@ func writeUser(pod *v1.Pod, info UserInfo) {
 		delete(pod.Labels, LabelUsername)
 		return
 	}
-	text, _ := json.Marshal(info) // Strings always encode.
-	pod.Annotations[AnnotationUserInfo] = string(text)
+	pod.Annotations[AnnotationUserInfo] = info.String()
 }
