@@ -1,0 +1,41 @@
+{{- if .Values.embedAdmissionController -}}
+# The controller makes this role the owner of its webhooks, so they go when it does.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bridle-admission-controller
+  labels: {{- include "bridle.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [bridle-admission-controller]
+    verbs: [get]
+  # A right to create cannot be limited to a name.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [create]
+  # Some clusters let only those who may delete an object give it an owner.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [yunikorn-admission-controller-mutations, yunikorn-admission-controller-validations]
+    verbs: [get, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "bridle.metadata" (list . "bridle-admission-controller") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [admission-controller-secrets]
+    verbs: [get, list, watch, update]
+{{- include "bridle.account" (list . "bridle-admission-controller" .Values.admissionController.serviceAccount) }}
+{{- end }}

@@ -1,0 +1,92 @@
+{{- $component := list . "yunikorn-scheduler" }}
+{{- $plugin := .Values.enableSchedulerPlugin }}
+{{- $replicas := $plugin | ternary (min 1 .Values.replicaCount) (int64 .Values.replicaCount) }}
+{{- $elects := include "bridle.elects" . }}
+{{- if and (gt $replicas 1) (ne $elects "true") }}
+  {{- fail "service.leaderElection is off in yunikornDefaults or in ConfigMap yunikorn-configs, so replicaCount must be 1" }}
+{{- end }}
+{{- $handover := include "bridle.handover" . }}
+{{- $pod := deepCopy .Values }}
+{{- if eq $handover "repel" }}
+  {{- $_ := set $pod "affinity" (include "bridle.repellingAffinity" . | fromYaml) }}
+{{- end }}
+{{- $annotations := dict "bridle/leader-election" $elects }}
+{{- with .Values.schedulerConfiguration }}
+  {{- $_ := set $annotations "bridle/configuration-checksum" (sha256sum .) }}
+{{- end }}
+{{- $scheme := $plugin | ternary "HTTPS" "HTTP" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "bridle.metadata" $component | nindent 2 }}
+spec:
+  replicas: {{ $replicas }}
+  strategy:
+    {{- if eq $handover "rolling" }}
+    {{- include "bridle.rollingUpdate" .Values | nindent 4 }}
+    {{- else if eq $handover "repel" }}
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
+    {{- else }}
+    type: Recreate
+    {{- end }}
+  selector:
+    matchLabels: {{- include "bridle.selector" $component | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "bridle.podLabels" (append $component .Values) | nindent 8 }}
+      annotations: {{- merge $annotations (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+    spec:
+      {{- include "bridle.podSpec" (list . $pod .Values.podSecurityContext) | nindent 6 }}
+      containers:
+        - name: yunikorn-scheduler-k8s
+          {{- include "bridle.image" ($plugin | ternary (list . .Values.pluginImage "scheduler-plugin") (list . .Values.image "scheduler")) | nindent 10 }}
+          {{- if .Values.schedulerConfiguration }}
+          args: [--config=/etc/bridle/scheduler.yaml]
+          volumeMounts:
+            - {name: configuration, mountPath: /etc/bridle, readOnly: true}
+          {{- end }}
+          env:
+            - name: NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            {{- include "bridle.goEnv" .Values | nindent 12 }}
+          ports:
+            - {name: http1, containerPort: 9080}
+            - {name: health, containerPort: {{ $plugin | ternary 10259 9081 }}}
+          startupProbe:
+            httpGet: {scheme: {{ $scheme }}, port: health, path: /healthz}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {scheme: {{ $scheme }}, port: health, path: /healthz}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {scheme: {{ $scheme }}, port: health, path: /readyz}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.schedulerSecurityContext | nindent 12 }}
+        {{- if .Values.enableWebService }}
+        {{- with .Values.web }}
+        - name: yunikorn-scheduler-web
+          image: {{ printf "%s:%s" .image.repository (required "web.image.tag must be set" .image.tag) | quote }}
+          imagePullPolicy: {{ .image.pullPolicy | default "IfNotPresent" }}
+          env: {{- include "bridle.goEnv" . | nindent 12 }}
+          ports:
+            - {name: http2, containerPort: 9889}
+          resources: {{- toYaml .resources | nindent 12 }}
+          securityContext: {{- toYaml $.Values.webSecurityContext | nindent 12 }}
+        {{- end }}
+        {{- end }}
+      {{- if .Values.schedulerConfiguration }}
+      volumes:
+        - name: configuration
+          configMap: {name: bridle-scheduler-configuration}
+      {{- end }}
+{{- if gt $replicas 1 }}
+---
+{{ include "bridle.budget" $component }}
+{{- end }}
