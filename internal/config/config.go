@@ -65,6 +65,7 @@ type Config struct {
 	QPS   float32
 	Burst int
 
+	Load      LoadSettings
 	Admission Admission
 
 	// What Reload compares with.
@@ -133,6 +134,7 @@ func load(running *Config, defaults, overrides *v1.ConfigMap) (*Config, []Warnin
 	var r report
 	c := &Config{given: merge(&r, defaults, overrides)}
 	c.readKeys(&r, running)
+	c.Load.check(&r, c.given)
 	c.readLogLevels(&r)
 	c.readQueues(&r, running)
 	if len(r.refusal) > 0 {

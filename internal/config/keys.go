@@ -25,7 +25,7 @@ const (
 // the fields of c. A test holds docs/configuration.md to it.
 func (c *Config) keys() []key {
 	a := &c.Admission
-	return []key{
+	return append([]key{
 		{"service.clusterId", "mycluster", restartOnly, word(&c.ClusterID, isClusterID)},
 		{"service.policyGroup", "queues", restartOnly, word(&c.PolicyGroup, validation.IsConfigMapKey)},
 		{hotRefreshKey, "true", reloads, boolean(&c.HotRefresh)},
@@ -77,7 +77,7 @@ func (c *Config) keys() []key {
 		{name: "service.operatorPlugins", traits: noEffect},
 		{name: "admissionController.filtering.defaultQueue", traits: noEffect},
 		{name: "admissionController.webHook.schedulerServiceAddress", traits: noEffect},
-	}
+	}, c.Load.keys()...)
 }
 
 // key is one row of the table.
