@@ -1,0 +1,88 @@
+package devices
+
+import (
+	"cmp"
+
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// SetClaim adds or updates a ResourceClaim.
+func (l *Ledger) SetClaim(claim *resourcev1.ResourceClaim) {
+	key := types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
+	// Most updates only add or drop a reservation. The spec cannot change.
+	if old := l.claims[key]; old != nil && old.UID == claim.UID && !isFull(old) && !isFull(claim) &&
+		equality.Semantic.DeepEqual(old.Status.Allocation, claim.Status.Allocation) {
+		l.claims[key] = claim
+		return
+	}
+	l.RemoveClaim(key.Namespace, key.Name)
+	l.claims[key] = claim
+	for _, id := range poolsOf(claim) {
+		l.claimsOfPool.add(id, key)
+	}
+}
+
+// RemoveClaim removes a ResourceClaim.
+func (l *Ledger) RemoveClaim(namespace, name string) {
+	key := types.NamespacedName{Namespace: namespace, Name: name}
+	for _, id := range poolsOf(l.claims[key]) {
+		l.claimsOfPool.remove(id, key)
+	}
+	delete(l.claims, key)
+	l.touchUsers(key)
+}
+
+func poolsOf(claim *resourcev1.ResourceClaim) []poolID {
+	if claim == nil || claim.Status.Allocation == nil {
+		return nil
+	}
+	var ids []poolID
+	for _, result := range claim.Status.Allocation.Devices.Results {
+		ids = append(ids, poolID{result.Driver, result.Pool})
+	}
+	return ids
+}
+
+func isFull(claim *resourcev1.ResourceClaim) bool {
+	return len(claim.Status.ReservedFor) >= resourcev1.ResourceClaimReservedForMaxSize
+}
+
+func (l *Ledger) touchUsers(claim types.NamespacedName) {
+	for uid := range l.usersOfClaim[claim] {
+		l.stale.pods.Insert(uid)
+	}
+}
+
+// settlePayer chooses who pays for a claim, among its users that have a node.
+func (l *Ledger) settlePayer(claim types.NamespacedName) {
+	var payer *pod
+	for uid := range l.usersOfClaim[claim] {
+		if p := l.pods[uid]; p.node() != "" && (payer == nil || p.paysBefore(payer)) {
+			payer = p
+		}
+	}
+	before := l.payers[claim]
+	if payer == nil {
+		delete(l.payers, claim)
+	} else {
+		l.payers[claim] = payer.uid
+	}
+	if l.payers[claim] != before {
+		l.touchUsers(claim)
+	}
+}
+
+// paysBefore prefers a pod in a queue, or a foreign pod would pay for it, and
+// then the one bound first. That can be read from the pods after a restart.
+func (p *pod) paysBefore(other *pod) bool {
+	switch {
+	case p.foreign != other.foreign:
+		return other.foreign
+	case (p.boundTo == "") != (other.boundTo == ""):
+		return other.boundTo == ""
+	default:
+		return cmp.Or(p.since.Compare(other.since), cmp.Compare(p.uid, other.uid)) < 0
+	}
+}

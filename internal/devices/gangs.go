@@ -1,0 +1,45 @@
+package devices
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
+)
+
+// GroupSize returns the size of a task group's member with the resources added
+// that its devices are sure to count under as well. Core gives a member its
+// placeholder's room only if the placeholder is no smaller in any resource.
+func (l *Ledger) GroupSize(size workload.Resources) workload.Resources {
+	units := map[string]workload.Resources{}
+	for name := range size {
+		if c := l.classes.providing(name); c != nil {
+			units[name] = l.leastPrice(option{class: c.Name, resource: name})
+		}
+	}
+	// Narrow classes first: a device held under one also serves the wider ones.
+	names := slices.SortedFunc(maps.Keys(units), func(a, b string) int {
+		return cmp.Or(cmp.Compare(len(units[b]), len(units[a])), cmp.Compare(a, b))
+	})
+	var held workload.Resources
+	for _, name := range names {
+		held = held.Add(units[name].Scale(max(0, size[name]-held[name])))
+	}
+	return size.Max(held)
+}
+
+// leastPrice returns the resources that every device for the option counts under.
+func (l *Ledger) leastPrice(o option) workload.Resources {
+	l.settle()
+	var common workload.Resources
+	for _, sh := range l.shapes {
+		for _, one := range o.lots(sh) {
+			if common == nil {
+				common = one.price
+			}
+			common = capped(common, func(name string) int64 { return one.price[name] })
+		}
+	}
+	return common.Max(l.classes.unit(o.class))
+}
