@@ -2,6 +2,7 @@
 rule_files: [alerts.yaml]
 tests:
   - name: a healthy pair
+    interval: 1m
     input_series:
       - {series: 'bridle_leader{pod="a"}', values: 1x30}
       - {series: 'bridle_leader{pod="b"}', values: 0x30}
@@ -16,6 +17,7 @@ tests:
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 
   - name: nothing runs
+    interval: 1m
     promql_expr_test:
       - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 3m
@@ -23,6 +25,7 @@ tests:
           - {labels: '{alertname="BridleNoLeader"}', value: 1}
 
   - name: a leader with every fault
+    interval: 1m
     input_series:
       - {series: bridle_leader, values: 1x30}
       - {series: bridle_last_progress_timestamp_seconds, values: 0x30}
