@@ -1,0 +1,68 @@
+package core
+
+import (
+	"net/http"
+	"reflect"
+	"unsafe"
+
+	"github.com/apache/yunikorn-core/pkg/rmproxy/rmevent"
+	"github.com/apache/yunikorn-core/pkg/scheduler"
+	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
+	"github.com/julienschmidt/httprouter"
+)
+
+// This file lists all that Bridle uses of core beyond its exported API; see
+// docs/architecture.md for why. A core without one of the functions fails to
+// link, and a test covers the fields. Check the signatures on an upgrade.
+
+//go:linkname schedule github.com/apache/yunikorn-core/pkg/scheduler.(*ClusterContext).schedule
+func schedule(*scheduler.ClusterContext) bool
+
+//go:linkname updateAllocations github.com/apache/yunikorn-core/pkg/scheduler.(*ClusterContext).handleRMUpdateAllocationEvent
+func updateAllocations(*scheduler.ClusterContext, *rmevent.RMUpdateAllocationEvent)
+
+//go:linkname updateApplications github.com/apache/yunikorn-core/pkg/scheduler.(*ClusterContext).handleRMUpdateApplicationEvent
+func updateApplications(*scheduler.ClusterContext, *rmevent.RMUpdateApplicationEvent)
+
+//go:linkname updateNodes github.com/apache/yunikorn-core/pkg/scheduler.(*ClusterContext).handleRMUpdateNodeEvent
+func updateNodes(*scheduler.ClusterContext, *rmevent.RMUpdateNodeEvent)
+
+//go:linkname reserve github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).reserve
+func reserve(*scheduler.PartitionContext, *objects.Application, *objects.Node, *objects.Allocation)
+
+//go:linkname unreserve github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).unReserve
+func unreserve(*scheduler.PartitionContext, *objects.Application, *objects.Node, *objects.Allocation)
+
+//go:linkname reservationCount github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).getReservationCount
+func reservationCount(*scheduler.PartitionContext) int
+
+//go:linkname moveTerminatedApp github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).moveTerminatedApp
+func moveTerminatedApp(*scheduler.PartitionContext, string)
+
+//go:linkname dropExpiredApps github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).cleanupExpiredApps
+func dropExpiredApps(*scheduler.PartitionContext)
+
+//go:linkname newRouter github.com/apache/yunikorn-core/pkg/webservice.newRouter
+func newRouter() *httprouter.Router
+
+//go:linkname compressResponse github.com/apache/yunikorn-core/pkg/webservice.compressResponse
+func compressResponse(http.Handler) http.Handler
+
+// queuesByApp returns the index in which core leaves completed applications for good.
+func queuesByApp(partition *scheduler.PartitionContext) *objects.AppQueueMapping {
+	return field[*objects.AppQueueMapping](partition, "appQueueMapping")
+}
+
+// startingApps returns the applications that count towards a queue's
+// maxapplications before they run. The caller holds the queue's lock.
+func startingApps(queue *objects.Queue) map[string]bool {
+	return field[map[string]bool](queue, "allocatingAcceptedApps")
+}
+
+func field[F, S any](owner *S, name string) F {
+	value := reflect.ValueOf(owner).Elem().FieldByName(name)
+	if value.Type() != reflect.TypeFor[F]() {
+		panic("core's field " + name + " has changed its type")
+	}
+	return *(*F)(unsafe.Pointer(value.UnsafeAddr()))
+}

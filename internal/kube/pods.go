@@ -1,0 +1,135 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+)
+
+// maxMessage keeps a plugin's or core's text from bloating a pod.
+const maxMessage = 4096
+
+// statusPatch is a strategic merge patch that holds only while the metadata does.
+type statusPatch struct {
+	Metadata struct {
+		UID             types.UID `json:"uid"`
+		ResourceVersion string    `json:"resourceVersion,omitempty"`
+	} `json:"metadata"`
+	Status patchedStatus `json:"status"`
+}
+
+type patchedStatus struct {
+	Phase             v1.PodPhase       `json:"phase,omitempty"`
+	Reason            string            `json:"reason,omitempty"`
+	Message           string            `json:"message,omitempty"`
+	Conditions        []v1.PodCondition `json:"conditions,omitempty"`
+	NominatedNodeName *string           `json:"nominatedNodeName,omitempty"`
+}
+
+func (w *Writer) patch(ctx context.Context, pod *v1.Pod, resourceVersion string, status patchedStatus) error {
+	patch := statusPatch{Status: status}
+	patch.Metadata.UID, patch.Metadata.ResourceVersion = pod.UID, resourceVersion
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	_, err = w.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
+	return err
+}
+
+// patchUnbound changes the status of a pod that has no node. It names the
+// version that it has seen, or it could overwrite what a bind has just written.
+func (w *Writer) patchUnbound(ctx context.Context, uid types.UID, change func(*v1.Pod) patchedStatus) error {
+	pod := w.Pod(uid)
+	for fresh := false; pod != nil && pod.UID == uid && pod.Spec.NodeName == "" && !workload.Finished(pod); fresh = true {
+		err := w.patch(ctx, pod, pod.ResourceVersion, change(pod))
+		if !fresh && (apierrors.IsConflict(err) || apierrors.IsInvalid(err)) {
+			if pod, err = w.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{}); err == nil {
+				continue
+			}
+		}
+		return ignoreGone(err)
+	}
+	return nil
+}
+
+func ignoreGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (w *Writer) setCondition(ctx context.Context, e cache.SetCondition) error {
+	return w.patchUnbound(ctx, e.UID, func(pod *v1.Pod) patchedStatus {
+		condition := v1.PodCondition{
+			Type:               v1.PodScheduled,
+			Status:             v1.ConditionFalse,
+			ObservedGeneration: pod.Generation,
+			LastTransitionTime: metav1.Now(),
+			Reason:             e.Cause.Reason(),
+			Message:            cut(e.Cause.Message, maxMessage),
+		}
+		if _, old := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); old != nil && old.Status == condition.Status {
+			condition.LastTransitionTime = old.LastTransitionTime
+		}
+		return patchedStatus{Conditions: []v1.PodCondition{condition}, NominatedNodeName: &e.Cause.Node}
+	})
+}
+
+func (w *Writer) failPod(ctx context.Context, e cache.FailPod) error {
+	return w.patchUnbound(ctx, e.UID, func(*v1.Pod) patchedStatus {
+		return patchedStatus{Phase: v1.PodFailed, Reason: e.Reason, Message: cut(e.Message, maxMessage)}
+	})
+}
+
+func (w *Writer) deletePod(ctx context.Context, e cache.DeletePod) error {
+	if e.Preemption != "" {
+		// A Job's failure policy reads this, to tell a preemption from the pod's own fault.
+		err := w.patch(ctx, e.Pod, "", patchedStatus{Conditions: []v1.PodCondition{{
+			Type:               v1.DisruptionTarget,
+			Status:             v1.ConditionTrue,
+			ObservedGeneration: e.Pod.Generation,
+			LastTransitionTime: metav1.Now(),
+			Reason:             v1.PodReasonPreemptionByScheduler,
+			Message:            cut(e.Preemption, maxMessage),
+		}}})
+		if ignoreGone(err) != nil && !apierrors.IsInvalid(err) {
+			return err
+		}
+	}
+	err := w.Client.CoreV1().Pods(e.Pod.Namespace).Delete(ctx, e.Pod.Name, *metav1.NewPreconditionDeleteOptions(string(e.Pod.UID)))
+	if apierrors.IsConflict(err) {
+		return nil // The name is another pod's now.
+	}
+	return ignoreGone(err)
+}
+
+func (w *Writer) createPlaceholder(ctx context.Context, e cache.CreatePlaceholder) cache.PlaceholderAnswered {
+	pod := workload.NewPlaceholder(e.Name, e.Application, e.Group, e.Owner, e.Options)
+	_, err := w.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		err = nil
+	}
+	// A ResourceQuota says Forbidden too, but frees up.
+	forbidden := apierrors.IsForbidden(err) && !strings.Contains(err.Error(), "exceeded quota")
+	refused := forbidden || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+	return cache.PlaceholderAnswered{Application: e.Application, Name: e.Name, Err: err, Refused: refused}
+}
+
+// cut shortens text to at most limit bytes of valid UTF-8.
+func cut(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit-len("...")] + "..."
+	}
+	return strings.ToValidUTF8(text, "")
+}

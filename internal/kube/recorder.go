@@ -1,0 +1,166 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/tools/reference"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/lru"
+
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+)
+
+const (
+	reportingController = "yunikorn"
+	maxNote             = 1024
+	maxNamePrefix       = 200
+	eventWorkers        = 4
+	// An event waits until no pod has needed the API server for quietTime, but no longer than maxYield.
+	quietTime, maxYield = 25 * time.Millisecond, 200 * time.Millisecond
+	// failurePause slows the workers down while the API server refuses events.
+	failurePause = 250 * time.Millisecond
+	// maxSeries bounds the warnings that are remembered, so that a repeat only raises a count.
+	maxSeries = 4096
+)
+
+// RecorderOptions are what a Recorder needs.
+type RecorderOptions struct {
+	Client  kubernetes.Interface
+	Limiter *Limiter
+	// Instance names this replica.
+	Instance string
+	// Dropped is called for each event that is given up.
+	Dropped func()
+}
+
+// Recorder writes events behind the binds. Client-go's starts a goroutine for
+// each event and drops them unseen, which a burst of pods cannot afford.
+type Recorder struct {
+	opts    RecorderOptions
+	backlog *backlog
+	series  *lru.Cache
+	serial  atomic.Int64
+}
+
+// series is a warning that has been written, and how often it has happened.
+type series struct {
+	name  string
+	count atomic.Int32
+}
+
+// NewRecorder returns a Recorder that queues events at once, and writes them in Run.
+func NewRecorder(opts RecorderOptions) *Recorder {
+	r := &Recorder{opts: opts, backlog: newBacklog(opts.Dropped), series: lru.New(maxSeries)}
+	r.serial.Store(time.Now().UnixNano())
+	return r
+}
+
+// Record queues an event.
+func (r *Recorder) Record(record cache.Record) {
+	record.Message = cut(record.Message, maxNote)
+	r.backlog.add(&event{Record: record, at: time.Now(), serial: r.serial.Add(1)})
+}
+
+// Eventf is Record for plugins.
+func (r *Recorder) Eventf(regarding, _ runtime.Object, eventType, reason, action, note string, args ...any) {
+	if about, err := reference.GetReference(scheme.Scheme, regarding); err == nil {
+		r.Record(cache.Record{About: *about, Type: eventType, Reason: reason, Action: action, Message: fmt.Sprintf(note, args...)})
+	}
+}
+
+// WithLogger returns r, which logs nothing.
+func (r *Recorder) WithLogger(klog.Logger) events.EventRecorderLogger { return r }
+
+// Run writes events until ctx ends.
+func (r *Recorder) Run(ctx context.Context) {
+	ctx = inBackground(ctx)
+	var workers sync.WaitGroup
+	for range eventWorkers {
+		workers.Go(func() {
+			for e := r.backlog.next(ctx); e != nil; e = r.backlog.next(ctx) {
+				r.yield(ctx)
+				err := r.write(ctx, e)
+				if r.backlog.done(e, err); passing(err) {
+					sleep(ctx, failurePause)
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// Flush waits until no event that matters is left, or ctx ends.
+func (r *Recorder) Flush(ctx context.Context) {
+	for r.backlog.matters() && ctx.Err() == nil {
+		sleep(ctx, quietTime)
+	}
+}
+
+func (r *Recorder) yield(ctx context.Context) {
+	for start := time.Now(); r.opts.Limiter.quietFor() < quietTime && time.Since(start) < maxYield && ctx.Err() == nil; {
+		sleep(ctx, quietTime)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+func (r *Recorder) write(ctx context.Context, e *event) error {
+	namespace := cmp.Or(e.About.Namespace, metav1.NamespaceDefault)
+	client := r.opts.Client.EventsV1().RESTClient()
+	send := func(request *rest.Request) error {
+		return request.Namespace(namespace).Resource("events").MaxRetries(0).Do(ctx).Error()
+	}
+	if known, repeated := r.series.Get(e.Record); repeated {
+		s := known.(*series)
+		patch, err := json.Marshal(map[string]eventsv1.EventSeries{"series": {Count: s.count.Add(1), LastObservedTime: metav1.NewMicroTime(e.at)}})
+		if err == nil {
+			err = send(client.Patch(types.MergePatchType).Name(s.name).Body(patch))
+		}
+		if !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	name := fmt.Sprintf("%s.%x", strings.TrimRight(e.About.Name[:min(len(e.About.Name), maxNamePrefix)], ".-"), e.serial)
+	err := send(client.Post().Body(&eventsv1.Event{
+		ObjectMeta:          metav1.ObjectMeta{Namespace: namespace, Name: name},
+		EventTime:           metav1.NewMicroTime(e.at),
+		ReportingController: reportingController,
+		ReportingInstance:   r.opts.Instance,
+		Regarding:           e.About,
+		Type:                e.Type,
+		Reason:              e.Reason,
+		Action:              e.Action,
+		Note:                e.Message,
+	}))
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	if e.Type == v1.EventTypeWarning {
+		s := &series{name: name}
+		s.count.Store(1)
+		r.series.Add(e.Record, s)
+	}
+	return nil
+}

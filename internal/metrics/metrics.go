@@ -1,0 +1,101 @@
+// Package metrics defines the scheduler's own metrics. No label may grow with
+// the number of pods or nodes.
+package metrics
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
+	"k8s.io/component-base/metrics/legacyregistry"
+
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+)
+
+// Values of the label "outcome".
+const (
+	Success = "success"
+	Failure = "failure"
+)
+
+// Metrics are registered where core's are, so that /ws/v1/metrics has them too.
+type Metrics struct {
+	StepDuration  *prometheus.HistogramVec
+	Rollbacks     *prometheus.CounterVec
+	PodsBound     prometheus.Counter
+	PodsWaiting   *prometheus.GaugeVec
+	NodePenalties prometheus.Counter
+	Drift         *prometheus.CounterVec
+	EventsDropped prometheus.Counter
+	Leader        prometheus.Gauge
+	ConfigReloads *prometheus.CounterVec
+	ConfigValid   prometheus.Gauge
+
+	factory promauto.Factory
+}
+
+// New registers the metrics.
+func New(registerer prometheus.Registerer) *Metrics {
+	f := promauto.With(prometheus.WrapRegistererWithPrefix("bridle_", registerer))
+	m := &Metrics{
+		factory: f,
+		StepDuration: f.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "step_duration_seconds", Help: "Time that a step between an allocation and its bind took.",
+			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 12),
+		}, []string{"step", "outcome"}),
+		Rollbacks: f.NewCounterVec(prometheus.CounterOpts{
+			Name: "rollbacks_total", Help: "Attempts that were undone, by the step and the plugin that failed.",
+		}, []string{"step", "plugin"}),
+		PodsBound:   f.NewCounter(prometheus.CounterOpts{Name: "pods_bound_total", Help: "Pods that this replica has bound."}),
+		PodsWaiting: f.NewGaugeVec(prometheus.GaugeOpts{Name: "pods_waiting", Help: "Pods without a node, by what holds them."}, []string{"reason"}),
+		NodePenalties: f.NewCounter(prometheus.CounterOpts{
+			Name: "node_penalties_total", Help: "Times that a node was avoided because pods failed on it.",
+		}),
+		Drift: f.NewCounterVec(prometheus.CounterOpts{
+			Name: "drift_total", Help: "Differences between the API server, the cache and core that the audit has mended.",
+		}, []string{"kind"}),
+		EventsDropped: f.NewCounter(prometheus.CounterOpts{Name: "events_dropped_total", Help: "Kubernetes events that were given up."}),
+		Leader:        f.NewGauge(prometheus.GaugeOpts{Name: "leader", Help: "1 while this replica schedules."}),
+		ConfigReloads: f.NewCounterVec(prometheus.CounterOpts{Name: "config_reloads_total", Help: "Changes to the ConfigMaps."}, []string{"outcome"}),
+		ConfigValid:   f.NewGauge(prometheus.GaugeOpts{Name: "config_valid", Help: "0 while the ConfigMaps are refused, and an older configuration is in force."}),
+	}
+	// A counter that appears with its first increment shows no increase.
+	m.Rollbacks.WithLabelValues(string(cache.StepBind), "DefaultBinder")
+	m.StepDuration.WithLabelValues(string(cache.StepBind), Success)
+	m.ConfigReloads.WithLabelValues(Success)
+	m.ConfigReloads.WithLabelValues(Failure)
+	m.ConfigValid.Set(1)
+	return m
+}
+
+// Outcome returns the label for a success or a failure.
+func Outcome(ok bool) string {
+	if ok {
+		return Success
+	}
+	return Failure
+}
+
+// ObserveStep records one step of an attempt.
+func (m *Metrics) ObserveStep(step cache.Step, took time.Duration, ok bool) {
+	m.StepDuration.WithLabelValues(string(step), Outcome(ok)).Observe(took.Seconds())
+}
+
+// Watch registers a gauge whose value is read at each scrape.
+func (m *Metrics) Watch(name, help string, value func() float64) {
+	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+}
+
+// Handler serves Bridle's and core's metrics, and those of the framework's plugins.
+func Handler() http.Handler {
+	framework := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		families, err := legacyregistry.DefaultGatherer.Gather()
+		return slices.DeleteFunc(families, func(f *dto.MetricFamily) bool { return !strings.HasPrefix(f.GetName(), "scheduler_") }), err
+	})
+	return promhttp.HandlerFor(prometheus.Gatherers{prometheus.DefaultGatherer, framework}, promhttp.HandlerOpts{})
+}

@@ -1,0 +1,113 @@
+// Package dispatcher is an ordered event loop that never drops work and never
+// blocks a producer. State that only one loop touches needs no lock.
+//
+// It is not for import from outside Bridle.
+package dispatcher
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Never is what a Step returns when only new work should run it again.
+const Never = time.Duration(1<<63 - 1)
+
+// Step runs after each batch of work, and returns how soon it wants to run again.
+type Step func() time.Duration
+
+// Loop runs functions one at a time, in the order in which they were posted.
+type Loop struct {
+	mu    sync.Mutex
+	queue []func()
+	wake  chan struct{}
+	// busySince is when the current piece of work began, or zero while the loop waits.
+	busySince atomic.Int64
+}
+
+// New returns a loop that accepts work at once, and starts on it in Run.
+func New() *Loop {
+	return &Loop{wake: make(chan struct{}, 1)}
+}
+
+// Post queues work. It may be called from any goroutine, the loop's own included.
+func (l *Loop) Post(work func()) {
+	l.mu.Lock()
+	l.queue = append(l.queue, work)
+	l.mu.Unlock()
+	l.Wake()
+}
+
+// Wake makes the loop run its Step soon.
+func (l *Loop) Wake() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Query runs read on the loop and returns its result. The loop itself must not call it.
+func Query[T any](ctx context.Context, l *Loop, read func() T) (T, error) {
+	result := make(chan T, 1)
+	l.Post(func() { result <- read() })
+	select {
+	case value := <-result:
+		return value, nil
+	case <-ctx.Done():
+		var none T
+		return none, context.Cause(ctx)
+	}
+}
+
+// Run works until ctx ends.
+func (l *Loop) Run(ctx context.Context, step Step) {
+	defer l.busySince.Store(0)
+	timer := time.NewTimer(Never)
+	defer timer.Stop()
+	for ctx.Err() == nil {
+		for _, work := range l.take() {
+			l.Progress()
+			work()
+		}
+		l.Progress()
+		pause := step()
+		if pause <= 0 {
+			continue
+		}
+		l.busySince.Store(0)
+		timer.Reset(pause)
+		select {
+		case <-l.wake:
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (l *Loop) take() []func() {
+	select {
+	case <-l.wake:
+	default:
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	batch := l.queue
+	l.queue = nil
+	return batch
+}
+
+// Progress lets a long piece of work show that it is not stuck.
+func (l *Loop) Progress() {
+	l.busySince.Store(time.Now().UnixNano())
+}
+
+// Stalled returns how long the loop has been busy without progress. A loop
+// that waits for work is not stalled.
+func (l *Loop) Stalled() time.Duration {
+	since := l.busySince.Load()
+	if since == 0 {
+		return 0
+	}
+	return time.Since(time.Unix(0, since))
+}

@@ -1,0 +1,140 @@
+// Package pipeline takes one allocation from assume to PostBind, and owns the
+// one rollback. attempt.go reads as the list of steps. It knows nothing of
+// volumes or devices, which are their plugins' business, and it does not talk
+// to core: it reports each outcome to the cache.
+//
+// It is not for import from outside Bridle.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+)
+
+const (
+	// permitPatience is how long other pods wait for a Permit plugin to return.
+	permitPatience = 500 * time.Millisecond
+	// drainGrace is how long a shutdown lets an attempt try to reach its bind.
+	drainGrace = 2 * time.Second
+)
+
+var errShutdown = errors.New("the scheduler is shutting down")
+
+// Allocation is core's choice of a node for a pod.
+type Allocation struct {
+	Pod  *v1.Pod
+	Node string
+	// State has been through PreFilter and Filter for Node, on the present snapshot.
+	State fwk.CycleState
+	// Filtered is what Filter said. Anything but success is rolled back at once.
+	Filtered *fwk.Status
+	// Failures counts the pod's earlier attempts.
+	Failures int
+}
+
+// Options are what a Pipeline needs. Its functions must not block.
+type Options struct {
+	Host *predicates.Host
+	// Post receives Waiting, and then Bound or RolledBack, for each attempt.
+	Post func(cache.Event)
+	// Observe receives the duration and outcome of each step.
+	Observe func(step cache.Step, took time.Duration, ok bool)
+}
+
+// Pipeline runs attempts, each on a goroutine of its own.
+type Pipeline struct {
+	// ctx ends when nothing may be written any more.
+	ctx       context.Context
+	log       klog.Logger
+	opts      Options
+	framework framework.Framework
+	hasPermit bool
+
+	mu       sync.Mutex
+	attempts map[types.UID]*attempt
+	running  sync.WaitGroup
+}
+
+// New returns a Pipeline whose attempts are abandoned when ctx ends.
+func New(ctx context.Context, opts Options) *Pipeline {
+	f := opts.Host.Framework()
+	return &Pipeline{
+		ctx:       ctx,
+		log:       klog.FromContext(ctx),
+		opts:      opts,
+		framework: f,
+		hasPermit: len(f.ListPlugins().Permit.Enabled) > 0,
+		attempts:  map[types.UID]*attempt{},
+	}
+}
+
+// Start assumes and reserves a pod before it returns, so that the next decision
+// sees it. The rest, and any rollback, goes on beside the caller.
+func (p *Pipeline) Start(allocation Allocation) {
+	a := p.newAttempt(allocation)
+	p.mu.Lock()
+	p.attempts[a.Pod.UID] = a
+	p.mu.Unlock()
+
+	failure := a.decide()
+	p.running.Go(func() { a.finish(failure) })
+	if failure == nil && p.hasPermit {
+		// Permit plugins expect to be called in order, but one that hangs must not hold up the others.
+		select {
+		case <-a.permitted:
+		case <-time.After(permitPatience):
+		}
+	}
+}
+
+// Cancel ends a pod's attempt, if it has one.
+func (p *Pipeline) Cancel(uid types.UID, cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if a := p.attempts[uid]; a != nil {
+		a.cancel(cause)
+	}
+}
+
+func (p *Pipeline) remove(a *attempt) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.attempts[a.Pod.UID] == a {
+		delete(p.attempts, a.Pod.UID)
+	}
+}
+
+// Drain lets binds finish, and rolls back the attempts that are far from one.
+// It returns when none is left or ctx ends. Start must not be called any more.
+func (p *Pipeline) Drain(ctx context.Context) {
+	done := make(chan struct{})
+	go func() {
+		p.running.Wait()
+		close(done)
+	}()
+	grace := time.AfterFunc(drainGrace, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		for _, a := range p.attempts {
+			if !a.binding.Load() {
+				a.cancel(errShutdown)
+			}
+		}
+	})
+	defer grace.Stop()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,159 @@
+// Package predicates hosts the real kube-scheduler framework, with its cache
+// and informers, and answers "does it fit", "where best" and "what if these
+// go". It never runs kube-scheduler's own loop or queue, and decides nothing.
+//
+// It is not for import from outside Bridle.
+package predicates
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+)
+
+// Options are what a Host is built from.
+type Options struct {
+	Client     kubernetes.Interface
+	RESTConfig *rest.Config
+	Recorder   events.EventRecorderLogger
+	// Config has one profile; see [LoadConfig].
+	Config *schedulerconfig.KubeSchedulerConfiguration
+	// Plugins are Bridle's own. UserPlugins run behind a guard.
+	Plugins, UserPlugins frameworkruntime.Registry
+	// PreBindTimeout bounds the PreBind of a user's plugin.
+	PreBindTimeout time.Duration
+}
+
+// Host is one framework and the view of the cluster that its plugins share.
+type Host struct {
+	// ctx ends with the Host. It is what the plugins get while a node is being chosen.
+	ctx       context.Context
+	log       klog.Logger
+	framework framework.Framework
+	informers informers.SharedInformerFactory
+	dynamic   dynamicinformer.DynamicSharedInformerFactory
+	scheduler *scheduler.Scheduler
+	handlers  []toolscache.ResourceEventHandlerRegistration
+	cache     schedulercache.Cache
+	// scorers are the Score plugins that may have a say about any pod.
+	scorers sets.Set[string]
+
+	// Only the goroutine that chooses nodes refreshes the snapshot, so it reads
+	// without the lock. PostFilter runs elsewhere, and takes it.
+	snapshotMu sync.RWMutex
+	snapshot   *schedulercache.Snapshot
+
+	// mu keeps pods and nodes in step with cache.
+	mu    sync.RWMutex
+	pods  map[types.UID]*v1.Pod
+	nodes map[string]*v1.Node
+	// discouraging are the nodes with a PreferNoSchedule taint.
+	discouraging sets.Set[string]
+	watcher      Watcher
+}
+
+// New builds the framework. Ask Informers for all that is needed before calling Sync.
+func New(ctx context.Context, opts Options) (*Host, error) {
+	dynamicClient, err := dynamic.NewForConfig(opts.RESTConfig)
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{
+		ctx:          ctx,
+		log:          klog.FromContext(ctx),
+		informers:    scheduler.NewInformerFactory(opts.Client, 0, nil),
+		dynamic:      dynamicinformer.NewDynamicSharedInformerFactory(dynamicClient, 0),
+		snapshot:     schedulercache.NewEmptySnapshot(),
+		pods:         map[types.UID]*v1.Pod{},
+		nodes:        map[string]*v1.Node{},
+		discouraging: sets.New[string](),
+	}
+	profile := opts.Config.Profiles[0]
+	registry := frameworkruntime.Registry{}
+	for name, factory := range opts.UserPlugins {
+		registry[name] = guarded(name, factory, profile.Plugins, guardOptions{h.snapshotMu.RLocker(), opts.PreBindTimeout})
+	}
+	if err := registry.Merge(opts.Plugins); err != nil {
+		return nil, err
+	}
+	h.scheduler, err = scheduler.New(ctx, opts.Client, h.informers, h.dynamic,
+		func(string) events.EventRecorderLogger { return opts.Recorder },
+		scheduler.WithComponentConfigVersion(opts.Config.APIVersion),
+		scheduler.WithKubeConfig(opts.RESTConfig),
+		scheduler.WithProfiles(profile),
+		scheduler.WithParallelism(opts.Config.Parallelism),
+		scheduler.WithFrameworkOutOfTreeRegistry(registry),
+		scheduler.WithNodeInfoSnapshot(h.snapshot),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("building the scheduling framework: %w", err)
+	}
+	h.framework, h.cache = h.scheduler.Profiles[profile.SchedulerName], h.scheduler.Cache
+	h.scorers = unconditionalScorers(h.framework)
+	h.tapEvents()
+	return h, h.followPodsAndNodes()
+}
+
+// Framework returns the framework, for the steps after the choice of a node.
+func (h *Host) Framework() framework.Framework { return h.framework }
+
+// Informers returns the informers that the plugins use too.
+func (h *Host) Informers() informers.SharedInformerFactory { return h.informers }
+
+// Sync starts the informers and waits until they have listed everything. If ctx
+// ends first, the error names those that have not.
+func (h *Host) Sync(ctx context.Context) error {
+	h.informers.Start(h.ctx.Done())
+	h.dynamic.Start(h.ctx.Done())
+	h.informers.WaitForCacheSync(ctx.Done())
+	h.dynamic.WaitForCacheSync(ctx.Done())
+
+	var behind []string
+	for kind, synced := range h.informers.WaitForCacheSync(ctx.Done()) {
+		if !synced {
+			behind = append(behind, kind.Elem().Name())
+		}
+	}
+	for resource, synced := range h.dynamic.WaitForCacheSync(ctx.Done()) {
+		if !synced {
+			behind = append(behind, resource.GroupResource().String())
+		}
+	}
+	if len(behind) > 0 {
+		slices.Sort(behind)
+		return fmt.Errorf("the informers for %s did not sync: %w", strings.Join(behind, ", "), context.Cause(ctx))
+	}
+	for _, handler := range h.handlers {
+		select {
+		case <-handler.HasSyncedChecker().Done():
+		case <-ctx.Done():
+		}
+	}
+	if err := h.scheduler.WaitForHandlersSync(ctx); err != nil || ctx.Err() != nil {
+		return fmt.Errorf("the informers' first lists were not taken in: %w", context.Cause(ctx))
+	}
+	return nil
+}
+
+// Close lets the plugins clean up.
+func (h *Host) Close() error { return h.framework.Close() }

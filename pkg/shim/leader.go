@@ -1,0 +1,178 @@
+package shim
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/utils/clock"
+
+	"github.com/bridle-scheduler/bridle/internal/config"
+	"github.com/bridle-scheduler/bridle/internal/core"
+	"github.com/bridle-scheduler/bridle/internal/kube"
+	"github.com/bridle-scheduler/bridle/internal/parking"
+	"github.com/bridle-scheduler/bridle/internal/placement"
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
+	"github.com/bridle-scheduler/bridle/pkg/pipeline"
+)
+
+const (
+	// Together these stay within a pod's usual grace period of 30 seconds.
+	drainTimeout, flushTimeout = 20 * time.Second, 5 * time.Second
+	dumpTimeout                = 10 * time.Second
+	suffixLength               = 10
+)
+
+// leader is the replica that schedules.
+type leader struct {
+	*replica
+	// ctx ends when nothing may be written any more.
+	ctx context.Context
+
+	// dispatcher owns cache.
+	dispatcher *dispatcher.Loop
+	cache      *cache.Cache
+	counted    waitingCount
+
+	core     *core.Core
+	lot      *parking.Lot
+	pipeline *pipeline.Pipeline
+	writer   *kube.Writer
+	// reservers are the plugins that a rollback gives something back to.
+	reservers []string
+}
+
+// lead schedules until stop ends, and then settles the binds in flight. If ctx
+// ends, it returns at once.
+func (r *replica) lead(ctx, stop context.Context) error {
+	l, err := r.newLeader(ctx)
+	if err != nil {
+		return err
+	}
+	go l.dispatcher.Run(ctx, l.tick)
+	go l.lot.Run()
+	go l.writer.Run(ctx)
+	go l.recorder.Run(ctx)
+
+	scheduling, pause := context.WithCancel(ctx)
+	defer context.AfterFunc(stop, pause)()
+	paused := make(chan struct{})
+	go func() {
+		defer close(paused)
+		l.core.Run(scheduling, placement.New(ctx, placement.Options{
+			Core: l.core, Host: l.host, Lot: l.lot, Penalties: l.penalties, Budgets: l.budgets, Binder: l.pipeline,
+			Config: l.settings.current, Congested: l.limiter.Congested,
+		}))
+	}()
+	l.host.Subscribe(watcher{l})
+
+	<-scheduling.Done()
+	l.log.Info("Stopping")
+	l.drain(paused)
+	return nil
+}
+
+func (r *replica) newLeader(ctx context.Context) (l *leader, err error) {
+	cfg := r.settings.current()
+	l = &leader{replica: r, ctx: ctx, dispatcher: dispatcher.New(), cache: cache.New(cacheOptions(cfg))}
+	l.writer = kube.NewWriter(kube.WriterOptions{
+		Client: r.client, Recorder: r.recorder, Log: r.loggers.Named("shim.client"), Pod: r.host.Pod, Post: l.post,
+	})
+	l.pipeline = pipeline.New(ctx, pipeline.Options{Host: r.host, Post: l.attemptEnded, Observe: r.metrics.ObserveStep})
+	l.lot, err = parking.New(ctx, parking.Options{Host: r.host, Post: l.post, InitialBackoff: r.backoff.initial, MaxBackoff: r.backoff.max})
+	if err != nil {
+		return nil, err
+	}
+	r.host.Framework().SetPodActivator(l.lot)
+	for _, plugin := range r.host.Framework().ListPlugins().Reserve.Enabled {
+		l.reservers = append(l.reservers, plugin.Name)
+	}
+	return l, r.settings.handOver(func(cfg *config.Config) (reconfigure, error) {
+		l.core, err = core.Start(core.Options{
+			Config: cfg, BuildInfo: buildInfo(), Log: r.loggers.Named("shim.rmcallback"), Post: l.post, Record: r.recorder.Record, Dump: l.dump,
+		})
+		return func(next *config.Config) error { return l.core.Reconfigure(ctx, next) }, err
+	})
+}
+
+func cacheOptions(cfg *config.Config) cache.Options {
+	return cache.Options{
+		Clock:          clock.RealClock{},
+		SchedulerNames: cfg.SchedulerNames,
+		Workload:       workload.Options{UniqueAppIDs: cfg.UniqueAppIDs, DisableGangs: cfg.DisableGangScheduling},
+		Placeholder: workload.PlaceholderOptions{
+			SchedulerName: cfg.SchedulerNames[0],
+			Image:         cfg.Placeholder.Image,
+			RunAsUser:     cfg.Placeholder.RunAsUser,
+			RunAsGroup:    cfg.Placeholder.RunAsGroup,
+			FSGroup:       cfg.Placeholder.FSGroup,
+		},
+		NameSuffix: func() string { return rand.String(suffixLength) },
+	}
+}
+
+// open starts core's scheduling once all that was found at the start has reached
+// it, through the cache and the parking lot. So the oldest pods have no head start.
+func (l *leader) open() {
+	l.dispatcher.Post(func() {
+		l.lot.Then(func() {
+			l.dispatcher.Post(func() {
+				l.core.Open(func() {
+					l.status.lead(l.core.REST(), l.stalled, l.settings.current().StallTimeout)
+					l.log.Info("Scheduling")
+				})
+			})
+		})
+	})
+}
+
+// stalled returns how long the slowest loop has been stuck.
+func (l *leader) stalled() time.Duration {
+	return max(l.dispatcher.Stalled(), l.core.Stalled(), l.lot.Stalled())
+}
+
+func (l *leader) drain(paused <-chan struct{}) {
+	ctx, cancel := context.WithTimeout(l.ctx, drainTimeout)
+	defer cancel()
+	select {
+	case <-paused:
+		l.pipeline.Drain(ctx)
+	case <-ctx.Done():
+	}
+	ctx, cancel = context.WithTimeout(l.ctx, flushTimeout)
+	defer cancel()
+	// The last binds have their events once the dispatcher has got this far.
+	if _, err := dispatcher.Query(ctx, l.dispatcher, func() bool { return true }); err == nil {
+		l.recorder.Flush(ctx)
+	}
+}
+
+// dump returns the shim's part of core's state dump.
+func (l *leader) dump() (string, error) {
+	ctx, cancel := context.WithTimeout(l.ctx, dumpTimeout)
+	defer cancel()
+	view, err := dispatcher.Query(ctx, l.dispatcher, l.cache.View)
+	if err != nil {
+		return "", err
+	}
+	var dump struct {
+		Cache struct {
+			cache.View
+			PriorityClasses map[string]int32 `json:"priorityClasses"`
+		} `json:"cache"`
+	}
+	dump.Cache.View, dump.Cache.PriorityClasses = view, map[string]int32{}
+	classes, err := l.priorityClasses.List(labels.Everything())
+	if err != nil {
+		return "", err
+	}
+	for _, class := range classes {
+		dump.Cache.PriorityClasses[class.Name] = class.Value
+	}
+	text, err := json.Marshal(dump)
+	return string(text), err
+}

@@ -1,0 +1,176 @@
+package shim
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/utils/clock"
+
+	"github.com/bridle-scheduler/bridle/internal/claims"
+	"github.com/bridle-scheduler/bridle/internal/kube"
+	"github.com/bridle-scheduler/bridle/internal/logging"
+	"github.com/bridle-scheduler/bridle/internal/metrics"
+	"github.com/bridle-scheduler/bridle/internal/parking"
+	"github.com/bridle-scheduler/bridle/internal/placement"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/loadaware"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+)
+
+const (
+	profileName = "yunikorn"
+	// connectTimeout bounds each of the first requests.
+	connectTimeout = 20 * time.Second
+)
+
+// replica is what every copy of the scheduler runs, whether it leads or not:
+// the configuration, the informers and the framework's cache.
+type replica struct {
+	opts    *options
+	loggers *logging.Loggers
+	log     *zap.Logger
+	metrics *metrics.Metrics
+	status  *status
+
+	// base is the connection without the limiter.
+	base     *rest.Config
+	limiter  *kube.Limiter
+	client   kubernetes.Interface
+	recorder *kube.Recorder
+	settings *settings
+
+	host            *predicates.Host
+	backoff         struct{ initial, max time.Duration }
+	namespaces      corelisters.NamespaceLister
+	priorityClasses schedulinglisters.PriorityClassLister
+	budgets         *placement.Budgets
+	penalties       *parking.Penalties
+}
+
+// run is the life of the process. It begins to end when stop does.
+func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
+	// The informers and the writers outlive stop, so that binds can be settled.
+	life, end := context.WithCancel(klog.NewContext(context.WithoutCancel(stop), klog.Background()))
+	defer end()
+	r := &replica{
+		opts:      opts,
+		loggers:   loggers,
+		log:       loggers.Named("shim"),
+		metrics:   metrics.New(prometheus.DefaultRegisterer),
+		penalties: parking.NewPenalties(clock.RealClock{}),
+	}
+	r.log.Info("Starting", zap.String("version", buildInfo()["buildVersion"]), zap.String("namespace", opts.namespace))
+	var err error
+	if r.status, err = serveStatus(life, opts, r.metrics); err != nil {
+		return err
+	}
+	r.metrics.Watch("nodes_penalized", "Nodes that are avoided because pods failed on them.",
+		func() float64 { return float64(len(r.penalties.Current())) })
+
+	if err := r.warmUp(life, stop); stop.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer r.host.Close()
+	return r.lead(life, stop)
+}
+
+// warmUp reads the configuration and fills the caches.
+func (r *replica) warmUp(life, stop context.Context) error {
+	if err := r.connect(stop); err != nil {
+		return err
+	}
+	cfg := r.settings.current()
+	starting, fail := context.WithCancelCause(stop)
+	defer fail(nil)
+	starting, cancel := context.WithTimeoutCause(starting, cfg.StallTimeout, fmt.Errorf("gave up after service.stallTimeout, %s", cfg.StallTimeout))
+	defer cancel()
+
+	r.limiter = kube.NewLimiter(cfg.QPS, cfg.Burst, fail)
+	limited := r.limiter.Config(r.base)
+	var err error
+	if r.client, err = kubernetes.NewForConfig(limited); err != nil {
+		return err
+	}
+	instance, _ := os.Hostname() // It only adorns events.
+	r.recorder = kube.NewRecorder(kube.RecorderOptions{
+		Client: r.client, Limiter: r.limiter, Instance: profileName + "-" + instance, Dropped: r.metrics.EventsDropped.Inc,
+	})
+	if err := r.buildHost(life, limited); err != nil {
+		return err
+	}
+	if err := r.host.Sync(starting); err != nil {
+		return err
+	}
+	if err := r.settings.follow(life, starting, r.client, r.recorder); err != nil {
+		return err
+	}
+	r.limiter.Started()
+	return nil
+}
+
+func (r *replica) connect(ctx context.Context) (err error) {
+	if r.base, err = kube.Connect(program); err != nil {
+		return err
+	}
+	impatient := rest.CopyConfig(r.base)
+	impatient.Timeout = connectTimeout
+	client, err := kubernetes.NewForConfig(impatient)
+	if err != nil {
+		return fmt.Errorf("reading the cluster's credentials: %w", err)
+	}
+	if r.settings, err = loadSettings(ctx, client, r.opts.namespace, r.loggers, r.metrics); err != nil {
+		return err
+	}
+	return predicates.MatchServer(client.Discovery())
+}
+
+func (r *replica) buildHost(life context.Context, limited *rest.Config) (err error) {
+	var file []byte
+	if r.opts.configFile != "" {
+		if file, err = os.ReadFile(r.opts.configFile); err != nil {
+			return fmt.Errorf("--config: %w", err)
+		}
+	}
+	cfg := r.settings.current()
+	profile, err := predicates.LoadConfig(file, predicates.ProfileOptions{
+		Name:              profileName,
+		VolumeBindTimeout: cfg.VolumeBindTimeout,
+		First:             []string{claims.Name},
+		Last:              []schedulerconfig.Plugin{{Name: loadaware.Name, Weight: 1}},
+	})
+	if err != nil {
+		return fmt.Errorf("--config %s: %w", r.opts.configFile, err)
+	}
+	r.backoff.initial = time.Duration(profile.PodInitialBackoffSeconds) * time.Second
+	r.backoff.max = time.Duration(profile.PodMaxBackoffSeconds) * time.Second
+
+	load := func() loadaware.Settings { return loadaware.Settings(r.settings.current().Load) }
+	r.host, err = predicates.New(life, predicates.Options{
+		Client:         r.client,
+		RESTConfig:     limited,
+		Recorder:       r.recorder,
+		Config:         profile,
+		Plugins:        frameworkruntime.Registry{claims.Name: claims.New, loadaware.Name: loadaware.Factory(load, prometheus.DefaultRegisterer)},
+		UserPlugins:    r.opts.plugins,
+		PreBindTimeout: cfg.VolumeBindTimeout,
+	})
+	if err != nil {
+		return err
+	}
+	r.namespaces = r.host.Informers().Core().V1().Namespaces().Lister()
+	r.priorityClasses = r.host.Informers().Scheduling().V1().PriorityClasses().Lister()
+	r.budgets = placement.NewBudgets(r.host)
+	return nil
+}

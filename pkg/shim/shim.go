@@ -1,0 +1,88 @@
+// Package shim is the scheduler's entry point. A custom scheduler is a main of a
+// few lines:
+//
+//	func main() {
+//		os.Exit(shim.Main(shim.WithPlugin("Licence", licence.New)))
+//	}
+//
+// Behind that, the package wires the others together, orders start-up and
+// shutdown, and hands each of the cache's effects to its package. It holds no
+// rule of scheduling.
+package shim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/bridle-scheduler/bridle/internal/logging"
+)
+
+const program = "yunikorn-scheduler"
+
+// Option changes what Main runs.
+type Option func(*options) error
+
+type options struct {
+	namespace     string
+	restAddress   string
+	healthAddress string
+	configFile    string
+	plugins       frameworkruntime.Registry
+}
+
+// WithPlugin makes a kube-scheduler plugin available. As in kube-scheduler, the
+// file given to --config enables it and holds its arguments.
+func WithPlugin(name string, factory frameworkruntime.PluginFactory) Option {
+	return func(o *options) error { return o.plugins.Register(name, factory) }
+}
+
+// Main runs the scheduler from the process's arguments and environment, and
+// returns its exit status. The core can be started only once in a process.
+func Main(opts ...Option) int {
+	o := &options{namespace: cmp.Or(os.Getenv("NAMESPACE"), metav1.NamespaceDefault), plugins: frameworkruntime.Registry{}}
+	for _, apply := range opts {
+		if err := apply(o); err != nil {
+			fmt.Fprintln(os.Stderr, "Error:", err)
+			return 1
+		}
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if newCommand(o).ExecuteContext(ctx) != nil {
+		return 1
+	}
+	return 0
+}
+
+func newCommand(o *options) *cobra.Command {
+	command := &cobra.Command{
+		Use: program,
+		Long: `Schedules pods with the YuniKorn core and kube-scheduler's plugins.
+
+NAMESPACE names the namespace of the ConfigMaps yunikorn-defaults and
+yunikorn-configs. Outside a cluster, KUBECONFIG names the credentials.`,
+		Version:           buildInfo()["buildVersion"],
+		Args:              cobra.NoArgs,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		RunE: func(command *cobra.Command, _ []string) error {
+			loggers := logging.New(command.OutOrStdout())
+			loggers.Install()
+			return run(command.Context(), o, loggers)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.restAddress, "rest-address", ":9080", "address of core's REST API, which has no authentication")
+	flags.StringVar(&o.healthAddress, "health-address", ":9081", "address of /healthz, /readyz and /metrics")
+	flags.StringVar(&o.configFile, "config", "", "KubeSchedulerConfiguration that enables plugins and sets their arguments")
+	command.AddCommand(newValidateCommand())
+	return command
+}
