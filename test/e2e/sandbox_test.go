@@ -124,7 +124,7 @@ var _ = Describe("The sandbox", Label("sandbox"), func() {
 
 	It("emulates an older release", func() {
 		cluster.UseOwnSandbox(sandbox.Options{EmulatedVersion: "1.34"})
-		Expect(cluster.Client.Discovery().ServerVersion()).To(HaveField("EmulationMinor", "34"))
+		Expect(cluster.Client.Discovery().ServerVersion()).To(And(HaveField("EmulationMinor", "34"), HaveField("GitVersion", MatchRegexp(`^v1\.\d+\.\d+$`))))
 		Expect(cluster.Client.Discovery().ServerResourcesForGroupVersion("resource.k8s.io/v1")).To(HaveField("APIResources",
 			And(ContainElement(HaveField("Name", "resourceclaims")), Not(ContainElement(HaveField("Name", "devicetaintrules"))))))
 	})

@@ -24,7 +24,9 @@ func newAPIServer(ctx context.Context, opts Options, listener net.Listener, etcd
 	server.SecureServing.Listener = listener
 	server.SecureServing.BindPort = listener.Addr().(*net.TCPAddr).Port
 
-	if err := server.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
+	generic := server.GenericServerRunOptions
+	generic.ComponentGlobalsRegistry = stampedRegistry{generic.ComponentGlobalsRegistry}
+	if err := generic.ComponentGlobalsRegistry.Set(); err != nil {
 		return nil, err
 	}
 	completed, err := server.Complete(ctx)
