@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bridle-scheduler/bridle/internal/sandbox"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/process"
 )
 
@@ -18,27 +19,60 @@ const upMessage = `The sandbox is up, with three nodes of 8 CPUs and 4 GPUs. In 
 Core's REST API:  %s/ws/v1/partitions
 Metrics:          %s/metrics
 Scheduler's log:  %s
+Webhook's log:    %s
 ConfigMaps go in the namespace %s. Ctrl-C stops the sandbox and deletes all of it.
 `
 
 func upCommand() *cobra.Command {
 	var flags clusterFlags
+	var admissionProgram string
 	cmd := &cobra.Command{
 		Use:   "up",
-		Short: "Run a cluster with the scheduler, and print its kubeconfig",
+		Short: "Run a cluster with the scheduler and the admission controller, and print its kubeconfig",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			program, err := findProgram(admissionProgram, "yunikorn-admission-controller", "--admission-controller")
+			if err != nil {
+				return err
+			}
 			return flags.run(cmd, func(ctx context.Context, r running) error {
-				s := r.scheduler
-				if _, err := fmt.Fprintf(cmd.OutOrStdout(), upMessage, r.cluster.Kubeconfig, s.RESTURL, s.HealthURL, s.LogFile(), namespace); err != nil {
+				webhook, err := startAdmission(ctx, r.cluster, program)
+				if err != nil {
 					return err
 				}
-				return supervise(ctx, r.cluster.ControlPlane, s.Process)
+				defer webhook.Kill()
+				s := r.scheduler
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), upMessage, r.cluster.Kubeconfig, s.RESTURL, s.HealthURL, s.LogFile(), webhook.LogFile(), namespace)
+				if err != nil {
+					return err
+				}
+				return supervise(ctx, r.cluster.ControlPlane, s.Process, webhook.Process)
 			})
 		},
 	}
 	flags.addTo(cmd)
+	cmd.Flags().StringVar(&admissionProgram, "admission-controller", "",
+		"the admission controller to run (default: yunikorn-admission-controller beside this program)")
 	return cmd
+}
+
+// startAdmission returns once the API server calls the controller.
+func startAdmission(ctx context.Context, cluster *sandbox.Cluster, program string) (*sandbox.Admission, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	kubeconfig, err := cluster.PrepareAdmission(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	webhook, err := cluster.StartAdmission(sandbox.AdmissionOptions{Program: program, Kubeconfig: kubeconfig, Namespace: namespace})
+	if err != nil {
+		return nil, err
+	}
+	if err := webhook.WaitUntilReady(ctx); err != nil {
+		webhook.Kill()
+		return nil, err
+	}
+	return webhook, nil
 }
 
 // supervise returns nil when ctx ends, or an error as soon as a child does.

@@ -4,4 +4,3 @@ description: A Kubernetes scheduler on the Apache YuniKorn core, with its admiss
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.34.0-0"

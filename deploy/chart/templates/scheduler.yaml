@@ -1,3 +1,7 @@
+{{- /* Not kubeVersion in Chart.yaml, which would refuse a server built from source: that says v0.0.0. */}}
+{{- if regexMatch `^v?1\.([12]?[0-9]|3[0-3])\b` .Capabilities.KubeVersion.Version }}
+  {{- fail (printf "Bridle needs Kubernetes 1.34 or later, not %s" .Capabilities.KubeVersion.Version) }}
+{{- end }}
 {{- $component := list . "yunikorn-scheduler" }}
 {{- $plugin := .Values.enableSchedulerPlugin }}
 {{- $replicas := $plugin | ternary (min 1 .Values.replicaCount) (int64 .Values.replicaCount) }}
