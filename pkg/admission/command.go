@@ -3,8 +3,6 @@ package admission
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -13,9 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 )
 
@@ -48,9 +45,9 @@ cluster, KUBECONFIG names the credentials. SIGUSR1 renews the certificates.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			loggers := logging.New(command.OutOrStdout())
 			loggers.Install()
-			client, err := connect()
+			client, err := connect(command.Name())
 			if err != nil {
-				return fmt.Errorf("find the API server: %w", err)
+				return err
 			}
 			return run(command.Context(), client, loggers, opts)
 		},
@@ -72,11 +69,8 @@ func version() string {
 	return "unknown"
 }
 
-func connect() (kubernetes.Interface, error) {
-	cfg, err := rest.InClusterConfig()
-	if errors.Is(err, rest.ErrNotInCluster) {
-		cfg, err = clientcmd.BuildConfigFromKubeconfigGetter("", clientcmd.NewDefaultClientConfigLoadingRules().Load)
-	}
+func connect(program string) (kubernetes.Interface, error) {
+	cfg, err := kube.Connect(program)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ metadata:
 rules:
   # What the scheduler and kube-scheduler's plugins watch.
   - apiGroups: [""]
-    resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, services]
+    resources: [nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, services]
     verbs: [list, watch]
   - apiGroups: [apps]
     resources: [replicasets, statefulsets]
@@ -15,15 +15,19 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
-    verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
     verbs: [list, watch]
+  # A pod can arrive before its namespace or its class has.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
   # Placement by measured load.
   - apiGroups: [metrics.k8s.io]
     resources: [nodes]
@@ -76,6 +80,7 @@ metadata: {{- include "bridle.metadata" (list . "bridle-scheduler") | nindent 2 
 rules:
   - apiGroups: [""]
     resources: [configmaps]
+    resourceNames: [yunikorn-configs, yunikorn-defaults]
     verbs: [get, list, watch]
   # A right to create cannot be limited to a name.
   - apiGroups: [coordination.k8s.io]
