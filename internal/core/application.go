@@ -174,9 +174,13 @@ func (c *Core) vacate(app *application) {
 // revive takes an application out of Completing, where losing its last placeholder would end it.
 func (app *application) revive() {
 	if app.object.IsCompleting() {
-		app.object.Lock()
-		defer app.object.Unlock()
-		// Completing always leads to Running.
-		_ = app.object.HandleApplicationEvent(objects.RunApplication)
+		app.run()
 	}
+}
+
+// run moves an application from Accepted or Completing to Running, which cannot fail.
+func (app *application) run() {
+	app.object.Lock()
+	defer app.object.Unlock()
+	_ = app.object.HandleApplicationEvent(objects.RunApplication)
 }

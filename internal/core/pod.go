@@ -25,6 +25,8 @@ type Pod struct {
 
 	app  *application
 	size *resources.Resource
+	// candidate is the one of its charges that is in Size.
+	candidate workload.Resources
 	// object is core's, and nil while the pod is not in core.
 	object *objects.Allocation
 	// node is empty until the pod has one. Core need not know that node.
@@ -65,8 +67,34 @@ func (c *Core) track(request cache.Request) *Pod {
 		p = &Pod{app: c.application(request.Application)}
 		c.pods[request.Key] = p
 	}
-	p.Request, p.size = request, toCore(request.Size)
+	p.set(request)
 	return p
+}
+
+func (p *Pod) set(request cache.Request) {
+	p.Request, p.size, p.candidate = request, toCore(request.Size), nil
+	if candidates := request.Charge.Candidates; len(candidates) > 0 {
+		p.candidate = candidates[0]
+	}
+}
+
+// Supposing returns a copy of the pod with another of its charges, for questions only.
+func (p *Pod) Supposing(candidate workload.Resources) *Pod {
+	other := *p
+	other.Size, other.candidate = p.Resources.Max(candidate), candidate
+	other.size = toCore(other.Size)
+	return &other
+}
+
+// Recharge asks for a pending pod with another of its charges, and reports whether that was new.
+func (c *Core) Recharge(p *Pod, candidate workload.Resources) bool {
+	if candidate.Equal(p.candidate) {
+		return false
+	}
+	c.takeOut(p, si.TerminationType_STOPPED_BY_RM, "asking for other devices")
+	*p = *p.Supposing(candidate)
+	c.submit(p)
+	return true
 }
 
 func (c *Core) podsByKey(keys []string) []*Pod {
@@ -126,7 +154,11 @@ func (c *Core) allocated(uid types.UID, nodeName string) {
 	p.app.addSlot(p)
 	p.owed = false
 	delete(c.preemptors, p)
-	c.opts.Post(cache.Allocated{UID: uid, Node: nodeName})
+	if _, reserving := c.reserving[p.app]; reserving && p.app.object.IsAccepted() && p.app.complete() {
+		// Core waits for the exact total, which devices or a LimitRange can add to.
+		p.app.run()
+	}
+	c.opts.Post(cache.Allocated{UID: uid, Node: nodeName, Size: p.Size, Devices: p.candidate})
 	c.decider.Allocated(p, nodeName)
 }
 
@@ -160,8 +192,8 @@ func (c *Core) count(p *Pod) {
 }
 
 func (c *Core) resize(e cache.Resize) {
-	p := c.pods[e.UID]
-	if p == nil {
+	p := c.pods[e.Key]
+	if p == nil || (p.node != "" && !e.Placed) {
 		return
 	}
 	// An ask is sent afresh, since a reservation or a swap may not fit its new size.
@@ -169,7 +201,8 @@ func (c *Core) resize(e cache.Resize) {
 	if resend {
 		c.takeOut(p, si.TerminationType_STOPPED_BY_RM, "resized")
 	}
-	p.Size, p.size = e.Size, toCore(e.Size)
+	p.set(e.Request)
+	p.Examined.At = time.Time{}
 	switch {
 	case resend:
 		c.submit(p)

@@ -22,7 +22,7 @@ import (
 // quota would let run.
 func (c *Core) Waiting() iter.Seq2[*Pod, cache.Cause] {
 	return func(yield func(*Pod, cache.Cause) bool) {
-		books := quotaBooks{queues: map[*objects.Queue]*queueBook{}, users: map[userKey]workload.Resources{}}
+		books := newQuotaBooks()
 		apps := slices.SortedFunc(maps.Keys(c.waiting), func(a, b *application) int {
 			return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
 		})
@@ -38,6 +38,11 @@ func (c *Core) Waiting() iter.Seq2[*Pod, cache.Cause] {
 			}
 		}
 	}
+}
+
+// WithinQuota reports whether a pending pod, taken alone, passes no limit.
+func (c *Core) WithinQuota(p *Pod) bool {
+	return p.HasSlots() || newQuotaBooks().open(p.app).charge(p).Kind == ""
 }
 
 func (c *Core) causeOf(p *Pod, account *account) cache.Cause {
@@ -56,6 +61,10 @@ func (c *Core) causeOf(p *Pod, account *account) cache.Cause {
 type quotaBooks struct {
 	queues map[*objects.Queue]*queueBook
 	users  map[userKey]workload.Resources
+}
+
+func newQuotaBooks() quotaBooks {
+	return quotaBooks{queues: map[*objects.Queue]*queueBook{}, users: map[userKey]workload.Resources{}}
 }
 
 type userKey struct{ user, queue string }

@@ -33,7 +33,8 @@ func (c Charge) Covers(ask, taken workload.Resources) bool {
 	return c.allocated.Add(taken).FitsIn(ask)
 }
 
-func (c Charge) equal(other Charge) bool {
+// Equal reports whether two charges are the same.
+func (c Charge) Equal(other Charge) bool {
 	return c.Problem == other.Problem && c.allocated.Equal(other.allocated) &&
 		slices.EqualFunc(c.Candidates, other.Candidates, workload.Resources.Equal)
 }
@@ -51,7 +52,7 @@ func (l *Ledger) settlePod(uid types.UID) {
 		charge.Candidates = []workload.Resources{amount}
 	}
 	p.estimated = len(bill.open) > 0
-	if !charge.equal(p.charge) {
+	if !charge.Equal(p.charge) {
 		p.charge = charge
 		l.changedPods.Insert(uid)
 	}

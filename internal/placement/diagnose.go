@@ -24,10 +24,28 @@ type finding struct {
 	// refusal is set if waiting in core cannot help: no room that others could
 	// free, by leaving or by preemption, would let the pod in.
 	refusal *cache.Refusal
+	// candidate is the charge to go on with, for a pod that has several.
+	candidate workload.Resources
+	// statuses are set if every node has refused the pod.
+	statuses fwk.NodeToStatusReader
 }
 
-// diagnose holds a pod against every node, as kube-scheduler would have.
+// diagnose finds out why a pod waits. It ends the try.
 func (pl *Placer) diagnose(t *try) *finding {
+	look := pl.survey
+	if hasSeveralCharges(t.pod) {
+		look = pl.weighCharges
+	}
+	f := look(t)
+	if statuses := f.statuses; statuses != nil {
+		f.statuses = nil
+		go pl.postFilter(t, statuses)
+	}
+	return f
+}
+
+// survey holds a pod against every node, as kube-scheduler would have.
+func (pl *Placer) survey(t *try) *finding {
 	p, slots := t.pod, slotNodes(t.pod)
 	if p.HasSlots() && len(slots) == 0 {
 		// Its placeholders are on their way out, and it is tried again after them.
@@ -72,7 +90,7 @@ func (pl *Placer) diagnose(t *try) *finding {
 		}
 		f.refusal = &cache.Refusal{Plugins: sets.List(plugins), Ticket: pl.ticket, Cost: time.Since(t.began)}
 	}
-	go pl.postFilter(t, statuses)
+	f.statuses = statuses
 	return f
 }
 
@@ -84,7 +102,7 @@ func (pl *Placer) statusOn(t *try, node string, room core.Room, hasSlot bool) *f
 	if room == core.Closed {
 		return coreStatus("node(s) were unschedulable")
 	}
-	status := t.Filter(node)
+	status := t.fits(node)
 	switch {
 	case !status.IsSuccess() && room == core.TooSmall && status.Plugin() == names.NodeResourcesFit:
 		// That plugin's hints would wake the pod whenever any other one ends.
@@ -112,10 +130,12 @@ func coreStatus(reasons ...string) *fwk.Status {
 // that core will not offer now. Core has no reason to act on one that it does offer.
 func (t *try) couldOpen(node string, room core.Room, status *fwk.Status) bool {
 	switch {
-	case status.Plugin() == parking.CorePlugin:
-		return true
+	case room == core.Reserved:
+		return status.Plugin() == parking.CorePlugin
 	case room != core.Full || t.Verdict() != nil:
 		return false
+	case status.Plugin() == parking.CorePlugin:
+		return true
 	default:
 		relaxed := t.withRoom(node)
 		return relaxed.IsSuccess() || relaxed.Code() == fwk.Unschedulable

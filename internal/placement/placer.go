@@ -17,6 +17,7 @@ import (
 
 	"github.com/bridle-scheduler/bridle/internal/config"
 	"github.com/bridle-scheduler/bridle/internal/core"
+	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/parking"
 	"github.com/bridle-scheduler/bridle/pkg/pipeline"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
@@ -52,6 +53,7 @@ type Options struct {
 type Placer struct {
 	ctx context.Context
 	Options
+	prober *devices.Prober
 
 	// fresh is set while the snapshot shows every decision, and ticket says how new it is.
 	fresh     bool
@@ -66,18 +68,21 @@ type Placer struct {
 
 // New returns a Placer whose PostFilter calls end with ctx.
 func New(ctx context.Context, opts Options) *Placer {
-	return &Placer{ctx: ctx, Options: opts}
+	return &Placer{ctx: ctx, Options: opts, prober: devices.NewProber(opts.Host.Framework().SharedDRAManager())}
 }
 
 // try is one pod's turn in one of core's cycles.
 type try struct {
 	*predicates.Try
-	pod   *core.Pod
-	began time.Time
+	placer *Placer
+	pod    *core.Pod
+	began  time.Time
 	// refused and passed say what core has been told.
 	refused, passed bool
 	swaps           map[string]*fwk.Status
 	choice          *choice
+	probe           *devices.Probe
+	probeErr        error
 }
 
 // try returns the turn of a pod, and ends that of the one before. It returns nil if the pod has gone.
@@ -94,8 +99,11 @@ func (pl *Placer) try(p *core.Pod) *try {
 		pl.fresh, pl.ticket, pl.penalized = true, pl.Lot.Ticket(), pl.Penalties.Current()
 		pl.Host.Refresh()
 	}
+	if p.Placeholder {
+		pod = pl.withoutDevices(pod)
+	}
 	began := time.Now()
-	pl.current = &try{Try: pl.Host.Try(pod), pod: p, began: began}
+	pl.current = &try{Try: pl.Host.Try(pod), placer: pl, pod: p, began: began}
 	return pl.current
 }
 
@@ -103,7 +111,7 @@ func (pl *Placer) try(p *core.Pod) *try {
 func (pl *Placer) endTry() {
 	t := pl.current
 	pl.current = nil
-	if t != nil && t.refused && !t.passed && (t.Verdict() != nil || pl.due(t.pod)) {
+	if t != nil && t.refused && !t.passed && !hasSeveralCharges(t.pod) && (t.Verdict() != nil || pl.due(t.pod)) {
 		pl.findings = append(pl.findings, pl.diagnose(t))
 	}
 }
@@ -128,7 +136,7 @@ func (pl *Placer) Fits(p *core.Pod, node string) error {
 	if pl.passesOver(t, node) {
 		return t.answer(errPassedOver)
 	}
-	if status := t.Filter(node); !status.IsSuccess() {
+	if status := t.fits(node); !status.IsSuccess() {
 		return t.answer(refusal{status})
 	}
 	return t.answer(nil)
@@ -165,8 +173,11 @@ func (t *try) swap(node string) *fwk.Status {
 	if t.swaps == nil {
 		t.swaps = map[string]*fwk.Status{}
 	}
-	t.swaps[node] = t.WhatIf(node, gone)
-	return t.swaps[node]
+	if status = t.WhatIf(node, gone); status.IsSuccess() {
+		status = t.chargeHolds(node)
+	}
+	t.swaps[node] = status
+	return status
 }
 
 // MayReserve passes a node that lacks nothing but room.

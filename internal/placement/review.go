@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/bridle-scheduler/bridle/internal/core"
+	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
 )
@@ -77,7 +78,10 @@ func (pl *Placer) applyFindings() {
 		}
 		p.Examined = core.Examination{At: time.Now(), Epoch: pl.epoch(), Cause: f.cause}
 		switch {
-		case f.cause.Kind == "" || pl.Core.Preempting(p):
+		case pl.Core.Preempting(p):
+		case f.refusal == nil && f.candidate != nil && pl.Core.Recharge(p, f.candidate):
+			pl.Core.Wake()
+		case f.cause.Kind == "":
 		case f.refusal != nil:
 			pl.Core.Withdraw(p, *f.refusal)
 		case p.RequiredNode == "":
@@ -98,7 +102,7 @@ func (pl *Placer) explainAll(idle bool) {
 	var last *finding
 	for p, cause := range pl.Core.Waiting() {
 		waiting++
-		if cause.Kind == "" && p.Pending() && p.Examined.Epoch != pl.epoch() {
+		if (cause.Kind == "" || hasSeveralCharges(p)) && p.Pending() && p.Examined.Epoch != pl.epoch() {
 			spent := &spentOnOld
 			if p.Examined.At.IsZero() {
 				spent = &spentOnNew
@@ -162,5 +166,5 @@ func unconstrained(pod *v1.Pod) bool {
 			return false
 		}
 	}
-	return len(pod.Spec.ResourceClaims) == 0 && len(pod.Spec.TopologySpreadConstraints) == 0
+	return !devices.UsedBy(pod) && len(pod.Spec.TopologySpreadConstraints) == 0
 }

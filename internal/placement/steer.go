@@ -66,7 +66,7 @@ func (pl *Placer) choose(t *try, scores bool, only []string) *choice {
 			tiers[distrust] = append(tiers[distrust], node)
 		}
 	}
-	fits := func(node string) bool { return t.Filter(node).IsSuccess() }
+	fits := func(node string) bool { return t.fits(node).IsSuccess() }
 	for _, distrust := range slices.Sorted(maps.Keys(tiers)) {
 		if !slices.ContainsFunc(tiers[distrust], fits) {
 			continue

@@ -50,12 +50,12 @@ func (t *try) without(node string, victims []*core.Pod) *fwk.Status {
 	for i, victim := range victims {
 		gone[i] = victim.Key
 	}
-	return t.WhatIf(node, gone)
+	return t.whatIf(node, gone, func(uid types.UID) bool { return slices.Contains(gone, uid) })
 }
 
 // withRoom reports whether the pod would pass the filters if the node had room.
 func (t *try) withRoom(node string) *fwk.Status {
-	return t.WhatIf(node, nil, names.NodeResourcesFit)
+	return t.whatIf(node, nil, func(types.UID) bool { return true }, names.NodeResourcesFit)
 }
 
 // Affordable returns the victims that disruption budgets allow, if they are respected.

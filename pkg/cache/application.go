@@ -87,7 +87,10 @@ func (c *Cache) join(t *task) {
 	if t.placeholder() {
 		app.placeholders++
 		c.placeholderJoined(t)
-	} else if app.gang != nil {
+		return
+	}
+	c.ledger.SetPod(t.pod, false)
+	if app.gang != nil {
 		app.gang.realPodJoined(t)
 	}
 }

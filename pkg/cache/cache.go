@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
@@ -27,12 +28,13 @@ type Options struct {
 	NameSuffix func() string
 }
 
-// Cache is the state. Its first events must be the nodes, then [Recovered].
+// Cache is the state. Its first events must be the devices and the nodes, then [Recovered].
 type Cache struct {
 	opts    Options
 	nodes   map[string]*node
 	tasks   map[types.UID]*task
-	foreign map[types.UID]*workload.Foreign
+	foreign map[types.UID]*foreignPod
+	ledger  *devices.Ledger
 	apps    map[string]*application
 	// gangs are the applications that may have a timer running.
 	gangs map[string]*application
@@ -48,7 +50,8 @@ func New(opts Options) *Cache {
 		opts:    opts,
 		nodes:   map[string]*node{},
 		tasks:   map[types.UID]*task{},
-		foreign: map[types.UID]*workload.Foreign{},
+		foreign: map[types.UID]*foreignPod{},
+		ledger:  devices.NewLedger(),
 		apps:    map[string]*application{},
 		gangs:   map[string]*application{},
 	}
@@ -57,6 +60,7 @@ func New(opts Options) *Cache {
 // Handle applies an event. The effects must be carried out in order.
 func (c *Cache) Handle(event Event) []Effect {
 	event.apply(c)
+	c.recount()
 	effects := c.effects
 	c.effects = nil
 	return effects

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
@@ -29,7 +30,9 @@ type Request struct {
 	*workload.Ask
 	Application *workload.Application
 	// Size is what the pod is charged: the ask's resources and its devices.
-	Size       workload.Resources
+	Size workload.Resources
+	// Charge has the device parts that Size could have. Size has the first.
+	Charge     devices.Charge
 	Originator bool
 	// Avoid lists the nodes on which the pod has failed, the latest last.
 	Avoid []string
@@ -59,8 +62,10 @@ type (
 	}
 	// Resize changes the charge for a pod that core may already know.
 	Resize struct {
-		UID  types.UID
-		Size workload.Resources
+		Request
+		// Placed is set if the size is that of a pod with a node. Core may have
+		// allocated a pod that the cache still takes to be waiting.
+		Placed bool
 	}
 	// Rollback gives back the allocation of a failed attempt.
 	Rollback struct {

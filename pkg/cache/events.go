@@ -58,6 +58,8 @@ type (
 	Allocated struct {
 		UID  types.UID
 		Node string
+		// Size is what core has charged, and Devices the candidate within it.
+		Size, Devices workload.Resources
 	}
 	// Bound reports that the pipeline has bound a pod.
 	Bound struct {

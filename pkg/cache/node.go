@@ -21,6 +21,7 @@ func (e NodeChanged) apply(c *Cache) {
 		c.nodes[e.Node.Name] = n
 	}
 	n.object, n.instanceType = e.Node, e.InstanceType
+	c.ledger.SetNode(e.Node)
 	c.advertise(n)
 	if !known {
 		c.informNode(n, "NodeAccepted", "The node is accepted by the scheduler")
@@ -31,7 +32,7 @@ func (e NodeChanged) apply(c *Cache) {
 func (c *Cache) advertise(n *node) {
 	next := SetNode{
 		Name:         n.object.Name,
-		Capacity:     workload.NodeResources(n.object),
+		Capacity:     workload.NodeResources(n.object).Add(c.ledger.Node(n.object.Name)),
 		Schedulable:  !n.object.Spec.Unschedulable,
 		InstanceType: n.instanceType,
 	}
@@ -47,6 +48,7 @@ func (e NodeRemoved) apply(c *Cache) {
 		return
 	}
 	delete(c.nodes, e.Name)
+	c.ledger.RemoveNode(e.Name)
 	c.emit(RemoveNode(e))
 	c.informNode(n, "NodeDeleted", "The node is removed from the scheduler")
 	for _, app := range inOrder(c.gangs) {

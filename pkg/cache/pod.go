@@ -65,6 +65,9 @@ func (c *Cache) update(t *task, e PodChanged) {
 		resized.Resources = size
 		t.ask = &resized
 	}
+	if !t.placeholder() {
+		c.ledger.SetPod(e.Pod, false)
+	}
 	c.charge(t)
 	if node := e.Pod.Spec.NodeName; node != "" && t.state != Running {
 		c.bound(t, node)
@@ -73,6 +76,7 @@ func (c *Cache) update(t *task, e PodChanged) {
 }
 
 func (e PodRemoved) apply(c *Cache) {
+	c.ledger.RemovePod(e.Pod.UID)
 	if c.foreign[e.Pod.UID] != nil {
 		delete(c.foreign, e.Pod.UID)
 		c.emit(Release{UID: e.Pod.UID})
@@ -92,15 +96,28 @@ func (e PodRemoved) apply(c *Cache) {
 	}
 }
 
+// foreignPod is another scheduler's pod on a node.
+type foreignPod struct {
+	*workload.Foreign
+	pod *v1.Pod
+}
+
 func (c *Cache) setForeign(pod *v1.Pod) {
-	if pod.Spec.NodeName == "" {
-		return
+	if pod.Spec.NodeName != "" {
+		c.ledger.SetPod(pod, true)
+		c.chargeForeign(pod)
 	}
-	if old := c.foreign[pod.UID]; old != nil && old.Resources.Equal(workload.PodResources(pod)) {
+}
+
+func (c *Cache) chargeForeign(pod *v1.Pod) {
+	size := withDevices(workload.PodResources(pod), c.ledger.Pod(pod.UID))
+	if old := c.foreign[pod.UID]; old != nil && old.Resources.Equal(size) {
+		old.pod = pod
 		return
 	}
 	foreign := workload.NewForeign(pod)
-	c.foreign[pod.UID] = foreign
+	foreign.Resources = size
+	c.foreign[pod.UID] = &foreignPod{foreign, pod}
 	c.emit(SetForeign{foreign})
 }
 

@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
+	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
@@ -52,10 +53,11 @@ type task struct {
 	app *application
 	ask *workload.Ask
 	// size is what core charges for it.
-	size  workload.Resources
-	state State
-	node  string
-	cause Cause
+	size   workload.Resources
+	charge devices.Charge
+	state  State
+	node   string
+	cause  Cause
 
 	asked       bool
 	failures    int
@@ -79,6 +81,7 @@ func (t *task) request() Request {
 		Ask:         t.ask,
 		Application: t.app.Application,
 		Size:        t.size,
+		Charge:      t.charge,
 		Originator:  t.pod.UID == t.app.owner.UID,
 		Avoid:       t.avoid,
 		Failures:    t.failures,
@@ -87,7 +90,7 @@ func (t *task) request() Request {
 
 // start sets off a task that has just joined its application.
 func (c *Cache) start(t *task) {
-	t.size = t.ask.Resources
+	t.size, t.charge = c.sizeOf(t)
 	switch {
 	case t.pod.Spec.NodeName != "":
 		c.bound(t, t.pod.Spec.NodeName)
@@ -96,19 +99,6 @@ func (c *Cache) start(t *task) {
 		c.explain(t, t.app.gangCause())
 	default:
 		c.park(t, Park{})
-	}
-}
-
-// charge tells core if a task's size has changed.
-func (c *Cache) charge(t *task) {
-	size := t.ask.Resources
-	if size.Equal(t.size) {
-		return
-	}
-	t.size = size
-	c.emit(Resize{UID: t.pod.UID, Size: size})
-	if t.state == Parked {
-		c.park(t, Park{Failures: t.failures})
 	}
 }
 
@@ -123,7 +113,13 @@ func (e Admitted) apply(c *Cache) {
 	if t == nil || t.state != Parked || t.leaving {
 		return
 	}
+	if problem := t.charge.Problem; problem != "" {
+		// It could not be charged. The change that mends this parks it again.
+		c.explain(t, Cause{Kind: CauseGate, Message: "Waiting for its devices: " + problem})
+		return
+	}
 	t.state = Asked
+	t.size, t.charge = c.sizeOf(t)
 	c.emit(Ask{t.request()})
 	if t.asked {
 		return
@@ -166,7 +162,13 @@ func (e Allocated) apply(c *Cache) {
 	t.state, t.node, t.refusals = Binding, e.Node, 0
 	if t.placeholder() {
 		c.startGangTimer(t.app)
+		return
 	}
+	if e.Size != nil {
+		t.size = e.Size
+	}
+	c.ledger.Assume(e.UID, e.Node, e.Devices)
+	c.charge(t)
 }
 
 func (e Bound) apply(c *Cache) {
@@ -209,6 +211,8 @@ func (e RolledBack) apply(c *Cache) {
 	hold := t.preemption == "" && !t.placeholder() && t.ask.TaskGroup != "" && t.app.gang.holdsRoom()
 	c.emit(Rollback{UID: e.UID, Message: message, Hold: hold})
 
+	c.ledger.Forget(e.UID)
+	t.size, t.charge = c.sizeOf(t)
 	t.failures++
 	t.lastFailure, t.preemption = message, ""
 	avoid := slices.DeleteFunc(slices.Clone(t.avoid), func(node string) bool { return node == t.node })

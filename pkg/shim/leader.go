@@ -68,7 +68,11 @@ func (r *replica) lead(ctx, stop context.Context) error {
 			Config: l.settings.current, Congested: l.limiter.Congested,
 		}))
 	}()
-	l.host.Subscribe(watcher{l})
+	if err := l.watch(scheduling); err != nil {
+		pause()
+		return err
+	}
+	l.startAudit()
 
 	<-scheduling.Done()
 	l.log.Info("Stopping")

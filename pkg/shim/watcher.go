@@ -8,13 +8,34 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	toolscache "k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
 // lookupTimeout bounds the wait for an object that a new pod names and the watch has not shown yet.
 const lookupTimeout = 2 * time.Second
+
+// watch feeds the cache. The devices go first, so that running pods are charged for theirs from the start.
+func (l *leader) watch(ctx context.Context) error {
+	dra := l.host.Informers().Resource().V1()
+	for _, informer := range []toolscache.SharedInformer{dra.DeviceClasses().Informer(), dra.ResourceSlices().Informer(), dra.ResourceClaims().Informer()} {
+		handler, err := informer.AddEventHandler(predicates.Follow(
+			func(object metav1.Object) { l.post(cache.DevicesChanged{Object: object}) },
+			func(object metav1.Object) { l.post(cache.DevicesRemoved{Object: object}) },
+		))
+		if err != nil {
+			return err
+		}
+		if !toolscache.WaitFor(ctx, "", handler.HasSyncedChecker()) {
+			return nil // The scheduler is stopping.
+		}
+	}
+	l.host.Subscribe(watcher{l})
+	return nil
+}
 
 // watcher turns what the informers see into events for the cache.
 type watcher struct{ *leader }
