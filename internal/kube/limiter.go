@@ -20,8 +20,6 @@ const (
 	maxWaiting = 256
 	// writeTimeout starts when a request is sent, not while it waits its turn.
 	writeTimeout = 30 * time.Second
-	// redialInterval replaces an informer's back-off, which outlasts an outage by up to 30 seconds.
-	redialInterval = 500 * time.Millisecond
 )
 
 // Limiter bounds the requests of every client that is made from its Config.
@@ -33,6 +31,9 @@ type Limiter struct {
 	lastUrgent atomic.Int64
 	// denied is called with each read that is forbidden, until Started.
 	denied atomic.Pointer[func(error)]
+	// fence is asked before each write, if it is set.
+	fence atomic.Pointer[func() error]
+	watches
 }
 
 // NewLimiter returns a Limiter. A qps of zero or less sets no rate.
@@ -41,6 +42,7 @@ func NewLimiter(qps float32, burst int, denied func(error)) *Limiter {
 	if qps > 0 {
 		l.rate = flowcontrol.NewTokenBucketRateLimiter(qps, burst)
 	}
+	l.open = map[*watch]struct{}{}
 	l.denied.Store(&denied)
 	return l
 }
@@ -55,6 +57,9 @@ func (l *Limiter) Config(base *rest.Config) *rest.Config {
 
 // Started ends the start-up, during which a forbidden read is fatal.
 func (l *Limiter) Started() { l.denied.Store(nil) }
+
+// Fence fails every write for which check, at the moment of sending, returns an error.
+func (l *Limiter) Fence(check func() error) { l.fence.Store(&check) }
 
 // Congested reports whether many requests are waiting their turn.
 func (l *Limiter) Congested() bool { return l.waiting.Load() >= maxWaiting }
@@ -80,7 +85,7 @@ func (t limited) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 func (t limited) RoundTrip(request *http.Request) (response *http.Response, err error) {
 	if request.Method == http.MethodGet && request.URL.Query().Get("watch") == "true" {
-		response, err = t.watch(request)
+		response, err = t.dial(t.next, request)
 	} else {
 		response, err = t.send(request)
 	}
@@ -91,23 +96,14 @@ func (t limited) RoundTrip(request *http.Request) (response *http.Response, err 
 	return response, err
 }
 
-func (t limited) watch(request *http.Request) (*http.Response, error) {
-	for {
-		response, err := t.next.RoundTrip(request)
-		if err == nil {
-			return response, nil
-		}
-		select {
-		case <-time.After(redialInterval):
-		case <-request.Context().Done():
-			return nil, err
-		}
-	}
-}
-
 func (t limited) send(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
 	release, err := t.admit(ctx)
+	if fence := t.fence.Load(); err == nil && fence != nil && request.Method != http.MethodGet {
+		if err = (*fence)(); err != nil {
+			release()
+		}
+	}
 	if err != nil {
 		if request.Body != nil {
 			request.Body.Close()

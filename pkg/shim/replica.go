@@ -11,12 +11,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/utils/clock"
 
+	"github.com/bridle-scheduler/bridle/internal/audit"
 	"github.com/bridle-scheduler/bridle/internal/claims"
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
@@ -55,6 +57,7 @@ type replica struct {
 	priorityClasses schedulinglisters.PriorityClassLister
 	budgets         *placement.Budgets
 	penalties       *parking.Penalties
+	watches         []*audit.Watch
 }
 
 // run is the life of the process. It begins to end when stop does.
@@ -70,6 +73,9 @@ func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 		penalties: parking.NewPenalties(clock.RealClock{}),
 	}
 	r.log.Info("Starting", zap.String("version", buildInfo()["buildVersion"]), zap.String("namespace", opts.namespace))
+	for _, kind := range audit.Kinds() {
+		r.metrics.Drift.WithLabelValues(string(kind))
+	}
 	var err error
 	if r.status, err = serveStatus(life, opts, r.metrics); err != nil {
 		return err
@@ -82,8 +88,16 @@ func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 	} else if err != nil {
 		return err
 	}
-	defer r.host.Close()
-	return r.lead(life, stop)
+	if r.settings.current().LeaderElection {
+		err = r.elect(life, stop, r.lead)
+	} else {
+		err = r.lead(life, stop)
+	}
+	// After a failure a plugin may be stuck, and must not keep the process alive.
+	if err == nil {
+		_ = r.host.Close()
+	}
+	return err
 }
 
 // warmUp reads the configuration and fills the caches.
@@ -172,5 +186,10 @@ func (r *replica) buildHost(life context.Context, limited *rest.Config) (err err
 	r.namespaces = r.host.Informers().Core().V1().Namespaces().Lister()
 	r.priorityClasses = r.host.Informers().Scheduling().V1().PriorityClasses().Lister()
 	r.budgets = placement.NewBudgets(r.host)
+	lister, err := metadata.NewForConfig(limited)
+	if err != nil {
+		return err
+	}
+	r.watches = audit.Watches(lister, r.host.Informers(), r.limiter.Relist)
 	return nil
 }

@@ -16,69 +16,93 @@ const headerTimeout = 10 * time.Second
 // status is what the replica's two ports serve.
 type status struct {
 	metrics *metrics.Metrics
-	role    atomic.Pointer[role]
+	// restAddress is the one that the listener has got.
+	restAddress string
+	// handler serves the REST port, and is nil until the replica is ready.
+	handler atomic.Pointer[http.Handler]
+	loops   atomic.Pointer[loops]
 }
 
-// role is what a ready replica does.
-type role struct {
-	rest         http.Handler
-	stalled      func() time.Duration
-	stallTimeout time.Duration
+// loops are a leader's.
+type loops struct {
+	stalled func() time.Duration
+	timeout time.Duration
 }
 
 // serveStatus opens both ports, and serves them until ctx ends.
-func serveStatus(ctx context.Context, opts *options, m *metrics.Metrics) (*status, error) {
-	s := &status{metrics: m}
+func serveStatus(ctx context.Context, opts *options, m *metrics.Metrics) (s *status, err error) {
+	s = &status{metrics: m}
+	s.supervise(func() time.Duration { return 0 }, 0)
 	m.Watch("last_progress_timestamp_seconds", "When the scheduler's loops were last known not to be stuck.", func() float64 {
-		return float64(time.Now().Add(-s.stalled()).Unix())
+		return float64(time.Now().Add(-s.loops.Load().stalled()).Unix())
 	})
 	health := http.NewServeMux()
 	health.HandleFunc("/healthz", s.healthz)
 	health.HandleFunc("/readyz", s.readyz)
 	health.Handle("/metrics", metrics.Handler())
-	if err := serve(ctx, opts.healthAddress, health); err != nil {
+	if _, err := serve(ctx, opts.healthAddress, health); err != nil {
 		return nil, fmt.Errorf("--health-address: %w", err)
 	}
-	if err := serve(ctx, opts.restAddress, http.HandlerFunc(s.rest)); err != nil {
+	if s.restAddress, err = serve(ctx, opts.restAddress, http.HandlerFunc(s.rest)); err != nil {
 		return nil, fmt.Errorf("--rest-address: %w", err)
 	}
 	return s, nil
 }
 
-func serve(ctx context.Context, address string, handler http.Handler) error {
+func serve(ctx context.Context, address string, handler http.Handler) (listening string, err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return err
+		return "", err
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() { _ = server.Serve(listener) }() // It returns only once it is closed.
-	return nil
+	return listener.Addr().String(), nil
+}
+
+// follow makes the replica ready, as a standby of the leader at an address.
+func (s *status) follow(leader string) {
+	s.handler.Store(new(http.Handler(newForwarder(leader))))
+}
+
+// takeOver ends the forwarding of a standby, which stays ready while it recovers.
+func (s *status) takeOver() {
+	if s.handler.Load() != nil {
+		s.follow("")
+	}
+}
+
+// supervise makes /healthz fail while stalled returns more than timeout.
+func (s *status) supervise(stalled func() time.Duration, timeout time.Duration) {
+	s.loops.Store(&loops{stalled, timeout})
 }
 
 // lead makes the replica ready, as the leader.
 func (s *status) lead(rest http.Handler, stalled func() time.Duration, stallTimeout time.Duration) {
+	s.supervise(stalled, stallTimeout)
+	s.handler.Store(&rest)
 	s.metrics.Leader.Set(1)
-	s.role.Store(&role{rest, stalled, stallTimeout})
 }
 
-func (s *status) stalled() time.Duration {
-	if r := s.role.Load(); r != nil {
-		return r.stalled()
+// stuck returns an error if a loop has made no progress for too long.
+func (s *status) stuck() error {
+	l := s.loops.Load()
+	if stalled := l.stalled(); stalled > l.timeout {
+		return fmt.Errorf("no progress for %s, which is more than service.stallTimeout", stalled.Round(time.Millisecond))
 	}
-	return 0
+	return nil
 }
 
 func (s *status) healthz(w http.ResponseWriter, _ *http.Request) {
-	if r, stalled := s.role.Load(), s.stalled(); r != nil && stalled > r.stallTimeout {
-		http.Error(w, fmt.Sprintf("no progress for %s", stalled.Round(time.Second)), http.StatusServiceUnavailable)
+	if err := s.stuck(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, "ok")
 }
 
 func (s *status) readyz(w http.ResponseWriter, _ *http.Request) {
-	if s.role.Load() == nil {
+	if s.handler.Load() == nil {
 		http.Error(w, "starting", http.StatusServiceUnavailable)
 		return
 	}
@@ -86,8 +110,8 @@ func (s *status) readyz(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *status) rest(w http.ResponseWriter, request *http.Request) {
-	if r := s.role.Load(); r != nil {
-		r.rest.ServeHTTP(w, request)
+	if handler := s.handler.Load(); handler != nil {
+		(*handler).ServeHTTP(w, request)
 		return
 	}
 	http.Error(w, "starting", http.StatusServiceUnavailable)

@@ -1,0 +1,52 @@
+package shim
+
+import (
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"path"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+const (
+	// headerForwarded keeps a request from going round, as it would in a restarted
+	// container that still finds its own address in the Lease.
+	headerForwarded = "X-Bridle-Forwarded"
+	coreMetricsPath = "/ws/v1/metrics"
+	dialTimeout     = 5 * time.Second
+)
+
+// forwarder is a standby's REST port.
+type forwarder struct {
+	leader string
+	proxy  *httputil.ReverseProxy
+}
+
+func newForwarder(leader string) *forwarder {
+	return &forwarder{leader, &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(&url.URL{Scheme: "http", Host: leader})
+			r.Out.Header.Set(headerForwarded, "true")
+		},
+		// Unlike the default, this one heeds no HTTP_PROXY.
+		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			http.Error(w, "the leader does not answer: "+err.Error(), http.StatusServiceUnavailable)
+		},
+	}}
+}
+
+func (f *forwarder) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	switch {
+	case path.Clean(request.URL.Path) == coreMetricsPath:
+		// Whoever scrapes every replica would count the leader's more than once.
+		promhttp.Handler().ServeHTTP(w, request)
+	case f.leader == "" || request.Header.Get(headerForwarded) != "":
+		http.Error(w, "no leader is known", http.StatusServiceUnavailable)
+	default:
+		f.proxy.ServeHTTP(w, request)
+	}
+}
