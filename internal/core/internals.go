@@ -3,6 +3,7 @@ package core
 import (
 	"net/http"
 	"reflect"
+	"time"
 	"unsafe"
 
 	"github.com/apache/yunikorn-core/pkg/rmproxy/rmevent"
@@ -50,19 +51,26 @@ func compressResponse(http.Handler) http.Handler
 
 // queuesByApp returns the index in which core leaves completed applications for good.
 func queuesByApp(partition *scheduler.PartitionContext) *objects.AppQueueMapping {
-	return field[*objects.AppQueueMapping](partition, "appQueueMapping")
+	return *field[*objects.AppQueueMapping](partition, "appQueueMapping")
 }
 
 // startingApps returns the applications that count towards a queue's
 // maxapplications before they run. The caller holds the queue's lock.
 func startingApps(queue *objects.Queue) map[string]bool {
-	return field[map[string]bool](queue, "allocatingAcceptedApps")
+	return *field[map[string]bool](queue, "allocatingAcceptedApps")
 }
 
-func field[F, S any](owner *S, name string) F {
+// allowPreemptionCheck lifts the 15 seconds that core leaves between two searches for victims.
+func allowPreemptionCheck(ask *objects.Allocation) {
+	ask.Lock()
+	defer ask.Unlock()
+	*field[time.Time](ask, "preemptCheckTime") = time.Time{}
+}
+
+func field[F, S any](owner *S, name string) *F {
 	value := reflect.ValueOf(owner).Elem().FieldByName(name)
 	if value.Type() != reflect.TypeFor[F]() {
 		panic("core's field " + name + " has changed its type")
 	}
-	return *(*F)(unsafe.Pointer(value.UnsafeAddr()))
+	return (*F)(unsafe.Pointer(value.UnsafeAddr()))
 }

@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apache/yunikorn-core/pkg/common/resources"
@@ -153,13 +154,31 @@ func (c *Core) allocated(uid types.UID, nodeName string) {
 	c.moveTo(p, nodeName)
 	p.app.addSlot(p)
 	p.owed = false
-	delete(c.preemptors, p)
+	if c.preemptors[p] != nil {
+		delete(c.preemptors, p)
+		c.resumePreemption(p.app)
+	}
 	if _, reserving := c.reserving[p.app]; reserving && p.app.object.IsAccepted() && p.app.complete() {
 		// Core waits for the exact total, which devices or a LimitRange can add to.
 		p.app.run()
 	}
 	c.opts.Post(cache.Allocated{UID: uid, Node: nodeName, Size: p.Size, Devices: p.candidate})
 	c.decider.Allocated(p, nodeName)
+}
+
+// resumePreemption lets the other pods of a preemptor's queue look for victims
+// again. Its reservation has kept them off its node.
+func (c *Core) resumePreemption(of *application) {
+	for app := range c.waiting {
+		if !slices.Equal(app.queues, of.queues) {
+			continue
+		}
+		for p := range app.waiting {
+			if p.Pending() {
+				allowPreemptionCheck(p.object)
+			}
+		}
+	}
 }
 
 func (c *Core) place(request cache.Request, nodeName string) {
