@@ -42,8 +42,9 @@ groups:
         annotations:
           summary: The scheduler's view differed from the cluster's.
           description: >-
-            The leader's log names the objects. Save it and /debug/fullstatedump from port 9080 for a
-            bug report. If the alert stays, delete the leader's pod: its successor rebuilds all state.
+            The audit has mended it, and the leader's log says what, under "Drift". Save that and
+            /debug/fullstatedump from port 9080 for a bug report. If the alert stays, delete the
+            leader's pod: its successor rebuilds all state.
 
       - alert: BridleConfigurationRefused
         expr: bridle_config_valid == 0

@@ -135,8 +135,8 @@ schedulerConfiguration: "kind: KubeSchedulerConfiguration"
 		cluster.Create(fixture.Node("n1").Label(v1.LabelOSStable, "linux"), fixture.Node("n2").Label(v1.LabelOSStable, "linux"))
 		cluster.Configure("service.schedulerNames", v1.DefaultSchedulerName)
 		cluster.StartScheduler()
-		oldPods := cluster.Pods("component="+scheduler, "app.kubernetes.io/name!=bridle")
-		newPods := cluster.Pods("component="+scheduler, bridle)
+		const old = "component=" + scheduler + ",app.kubernetes.io/name!=bridle"
+		oldPods, newPods := cluster.Pods(old), cluster.Pods("component="+scheduler, bridle)
 		Expect(helmRelease("install", slices.Concat([]string{"test/e2e/testdata/apache-chart"}, flags)...)).To(Succeed())
 		Eventually(oldPods).Should(ConsistOf(harness.BeRunning()))
 		before := installedDeployment(scheduler)
@@ -147,9 +147,8 @@ schedulerConfiguration: "kind: KubeSchedulerConfiguration"
 		Eventually(oldPods).Should(HaveEach(HaveField("DeletionTimestamp", Not(BeNil()))))
 		Consistently(newPods).Should(harness.HavePods(0, harness.BeBound()))
 
-		for _, pod := range harness.Now(oldPods) {
-			Expect(cluster.Client.CoreV1().Pods(pod.Namespace).Delete(cluster.Context(), pod.Name, *metav1.NewDeleteOptions(0))).To(Succeed())
-		}
+		Expect(cluster.Client.CoreV1().Pods(cluster.Namespace).DeleteCollection(cluster.Context(),
+			*metav1.NewDeleteOptions(0), metav1.ListOptions{LabelSelector: old})).To(Succeed())
 		Eventually(newPods).Should(harness.HavePods(2, harness.BeRunning()))
 
 		By("upgrading again")
@@ -158,6 +157,7 @@ schedulerConfiguration: "kind: KubeSchedulerConfiguration"
 			HaveField("Strategy.RollingUpdate.MaxUnavailable.IntVal", BeZero()), HaveField("Template.Spec.Affinity", BeNil())))
 
 		By("going back")
+		Expect(cluster.Sandbox.DeleteWorkloads(cluster.Context())).To(Succeed())
 		Expect(helmRelease("uninstall")).To(Succeed())
 		Expect(helmRelease("install", "test/e2e/testdata/apache-chart")).To(Succeed())
 		Eventually(oldPods).Should(ConsistOf(harness.BeRunning()))
