@@ -11,13 +11,6 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-const (
-	// defaultGangTimeout is core's.
-	defaultGangTimeout = 15 * time.Minute
-	// idleTimeout is how long placeholders outlive their application's last real pod.
-	idleTimeout = 30 * time.Second
-)
-
 // phase is where a gang is in its life. Real pods are held until it runs or is over.
 //
 //	fresh ─► admitting ─► reserving ─► running ─► over
@@ -49,6 +42,8 @@ type gang struct {
 	setbacks int
 	// trouble is why it makes no progress, if it is not for lack of room.
 	trouble string
+	// loss names the first placeholder that is gone for good.
+	loss string
 
 	wasGated bool
 	// started is set if it was already running when it was first seen.
@@ -59,7 +54,8 @@ type gang struct {
 	// successors came while it was closed. They start the application afresh.
 	successors map[types.UID]*task
 
-	timeoutAt, retryAt, idleAt time.Time
+	// retryAt ends a back-off, and unseenAt the wait for the watch to show new placeholders.
+	timeoutAt, retryAt, unseenAt, idleAt time.Time
 }
 
 func newGang(definition *workload.Gang) *gang {
@@ -78,10 +74,13 @@ func (g *gang) holdsPods() bool { return g != nil && g.phase != running && g.pha
 func (g *gang) holdsRoom() bool { return g != nil && g.phase == running }
 func (g *gang) closing() bool   { return g != nil && g.phase == closed }
 
+// obstacle returns what keeps a gang from being reserved, other than a lack of room.
+func (g *gang) obstacle() string { return cmp.Or(g.loss, g.trouble) }
+
 func (app *application) gangCause() Cause {
 	message := fmt.Sprintf("Waiting for the gang of application %s to reserve its placeholders", app.ID)
-	if app.gang.trouble != "" {
-		return Cause{Kind: CauseGang, Message: message + ": " + app.gang.trouble, Gist: "trouble"}
+	if obstacle := app.gang.obstacle(); obstacle != "" {
+		return Cause{Kind: CauseGang, Message: message + ": " + obstacle, Gist: cmp.Or(app.gang.loss, "trouble")}
 	}
 	return Cause{Kind: CauseGang, Message: message}
 }
@@ -100,8 +99,10 @@ func (c *Cache) advanceGang(app *application) {
 		c.tellOriginator(app, v1.EventTypeNormal, "GangReservationComplete", "All placeholders are bound")
 		c.run(app, running)
 	}
-	if g.phase == resuming && app.placeholders == 0 {
+	if (g.phase == resuming || g.phase == closed) && app.placeholders == 0 {
+		// A closed gang has a real pod only if something else has bound it.
 		c.run(app, over)
+		c.admitSuccessors(g)
 	}
 	if g.phase == reserving || (g.phase == running && !g.started) {
 		c.replenish(app)
@@ -150,7 +151,13 @@ func (c *Cache) gangOf(definition *workload.Application) *application {
 func (c *Cache) setTrouble(app *application, trouble string) {
 	changed := (trouble == "") != (app.gang.trouble == "")
 	app.gang.trouble = trouble
-	if changed && app.gang.holdsPods() {
+	if changed {
+		c.explainHeld(app)
+	}
+}
+
+func (c *Cache) explainHeld(app *application) {
+	if app.gang.holdsPods() {
 		for _, t := range app.held() {
 			c.explain(t, app.gangCause())
 		}
@@ -188,100 +195,6 @@ func (c *Cache) resumeRunning(app *application) {
 	app.gang.started = true
 	c.startGangTimer(app)
 	c.run(app, running)
-}
-
-// startGangTimer starts the timeout at the gang's first sign of life.
-func (c *Cache) startGangTimer(app *application) {
-	if g := app.gang; g != nil && g.phase <= running && g.timeoutAt.IsZero() {
-		g.timeoutAt = c.after(cmp.Or(app.Gang.Timeout, defaultGangTimeout))
-	}
-}
-
-func (Tick) apply(c *Cache) {
-	c.nextTick = time.Time{}
-	for _, app := range inOrder(c.gangs) {
-		g := app.gang
-		if c.fired(&g.timeoutAt) {
-			c.timeOut(app)
-		}
-		if c.fired(&g.idleAt) {
-			c.closeGang(app)
-		}
-		if c.fired(&g.retryAt) {
-			c.retry(app)
-		}
-		c.advance(app)
-	}
-}
-
-func (c *Cache) timeOut(app *application) {
-	if app.gang.phase > running {
-		return
-	}
-	if app.placeholders > 0 {
-		c.tellOriginator(app, v1.EventTypeWarning, "PlaceholderTimeOut", "The placeholders of application "+app.ID+" have timed out")
-	}
-	if app.gang.phase != running {
-		c.giveUp(app, timeoutMessage(app))
-		return
-	}
-	c.endReservation(app, over)
-	// What a member waited for may have been a placeholder's node, and any node will do now.
-	for _, t := range app.inOrder(func(t *task) bool { return t.state == Parked && !t.placeholder() }) {
-		c.park(t, Park{Failures: t.failures})
-	}
-}
-
-func timeoutMessage(app *application) string {
-	return fmt.Sprintf("Scheduling has timed out due to insufficient resources: the gang of application %s was not reserved in time", app.ID)
-}
-
-// giveUp ends a reservation that cannot be completed, in the gang's own style.
-func (c *Cache) giveUp(app *application, message string) {
-	if app.gang.trouble != "" {
-		message += ": " + app.gang.trouble
-	}
-	if app.Gang.Hard {
-		c.failGang(app, reasonTimeout, message)
-		return
-	}
-	c.tellOriginator(app, v1.EventTypeWarning, "GangSchedulingFailed", message+". Its pods are scheduled one by one.")
-	c.endReservation(app, resuming)
-}
-
-func (c *Cache) failGang(app *application, reason, message string) {
-	app.gang.failure = reason
-	c.closeGang(app)
-	for _, t := range app.held() {
-		c.fail(t, reason, message)
-	}
-}
-
-// idle deals with placeholders that have no real pod beside them.
-func (c *Cache) idle(app *application) {
-	switch g := app.gang; {
-	case g.phase == closed:
-	case g.phase != running || g.ownerDeleted:
-		c.closeGang(app)
-	case g.idleAt.IsZero():
-		g.idleAt = c.after(idleTimeout)
-	}
-}
-
-func (c *Cache) closeGang(app *application) {
-	c.endReservation(app, closed)
-}
-
-// endReservation gives back all room that the gang holds and does not use.
-func (c *Cache) endReservation(app *application, next phase) {
-	g := app.gang
-	g.phase = next
-	g.timeoutAt, g.retryAt, g.idleAt = time.Time{}, time.Time{}, time.Time{}
-	clear(g.requests)
-	c.emit(EndReservation{Application: app.Application, Expired: true})
-	for _, t := range app.inOrder((*task).placeholder) {
-		c.discard(t)
-	}
 }
 
 func (g *gang) realPodJoined(t *task) {

@@ -62,7 +62,7 @@ func (g *gang) missing(s *slots) int {
 // replenish orders the placeholders that a gang lacks.
 func (c *Cache) replenish(app *application) {
 	g := app.gang
-	if g.setbacks > 0 && !g.retryAt.IsZero() {
+	if !g.retryAt.IsZero() {
 		return
 	}
 	for i := range app.Gang.Groups {
@@ -108,8 +108,8 @@ func (e PlaceholderAnswered) apply(c *Cache) {
 	g, request := app.gang, app.gang.requests[e.Name]
 	request.answered = true
 	if e.Err == nil {
-		if g.retryAt.IsZero() {
-			g.retryAt = c.after(unseenTimeout)
+		if g.unseenAt.IsZero() {
+			g.unseenAt = c.after(unseenTimeout)
 		}
 		return
 	}
@@ -131,10 +131,9 @@ func (e PlaceholderAnswered) apply(c *Cache) {
 
 // backOff sets the retry timer. Setbacks that come together count as one.
 func (c *Cache) backOff(g *gang) {
-	delay := min(time.Second<<min(g.setbacks, 8), maxRetryDelay)
-	if g.retryAt.IsZero() || g.retryAt.Sub(c.opts.Clock.Now()) > delay {
+	if g.retryAt.IsZero() {
+		g.retryAt = c.after(min(time.Second<<min(g.setbacks, 8), maxRetryDelay))
 		g.setbacks++
-		g.retryAt = c.after(delay)
 	}
 }
 
@@ -162,12 +161,12 @@ func (c *Cache) placeholderJoined(t *task) {
 	if request := g.requests[t.pod.Name]; request != nil {
 		delete(g.requests, t.pod.Name)
 		request.slots.requested--
-		if len(g.requests) == 0 && g.trouble != "" {
-			g.setbacks = 0
-			c.setTrouble(t.app, "")
-		}
-		if len(g.requests) == 0 && g.setbacks == 0 {
-			g.retryAt = time.Time{}
+		if len(g.requests) == 0 {
+			g.unseenAt = time.Time{}
+			if g.trouble != "" {
+				g.setbacks, g.retryAt = 0, time.Time{}
+				c.setTrouble(t.app, "")
+			}
 		}
 	}
 	s.live++
@@ -248,7 +247,19 @@ func (c *Cache) placeholderLeft(t *task) {
 		c.backOff(t.app.gang)
 		return
 	case !collected && !disrupted:
-		t.slots().abandoned++
+		c.abandon(t)
 	}
 	c.markLeaving(t)
+}
+
+// abandon leaves a deleted placeholder's place empty. A gang that is still
+// reserving can then only time out, so it must have its timer running.
+func (c *Cache) abandon(t *task) {
+	app, g := t.app, t.app.gang
+	t.slots().abandoned++
+	if g.phase <= reserving && g.loss == "" {
+		g.loss = fmt.Sprintf("placeholder %s was deleted, and is not made again", t.pod.Name)
+		c.startGangTimer(app)
+		c.explainHeld(app)
+	}
 }
