@@ -1,0 +1,162 @@
+package e2e_test
+
+import (
+	"net/http"
+	"strings"
+	"syscall"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bridle-scheduler/bridle/internal/sandbox"
+	"github.com/bridle-scheduler/bridle/internal/sandbox/faults"
+	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
+	"github.com/bridle-scheduler/bridle/test/e2e/harness"
+	"github.com/bridle-scheduler/bridle/test/e2e/probe/protocol"
+)
+
+var _ = Describe("Standby replicas", Label("reliability"), func() {
+	// No spec can wait for this one to expire, so a takeover shows that it was released.
+	const endless = "1h"
+	const short = 5 * time.Second
+
+	lease := func() *coordinationv1.Lease {
+		return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.SchedulerNamespace, Name: "yunikorn-scheduler"}}
+	}
+	elect := func(duration string) {
+		cluster.EnableLeaderElection()
+		cluster.Configure("service.leaseDuration", duration)
+	}
+	// startStandby gives it a connection of its own.
+	startStandby := func() (*harness.Scheduler, *faults.Proxy) {
+		proxy := cluster.NewProxy()
+		return cluster.StartScheduler(harness.WithProxy(proxy)), proxy
+	}
+	expectTakeover := func(standby *harness.Scheduler, after string) {
+		GinkgoHelper()
+		start := time.Now()
+		Eventually(standby.Metric("bridle_leader")).Should(BeEquivalentTo(1))
+		AddReportEntry("takeover after "+after, time.Since(start), ReportEntryVisibilityFailureOrVerbose)
+	}
+
+	BeforeEach(func() { cluster.Create(fixture.Node("n1").CPU("2")) })
+
+	It("are ready, forward the REST port, write nothing, and take over from a leader that has drained", func() {
+		elect(endless)
+		leader := cluster.StartScheduler()
+		standby, proxy := startStandby()
+		writes := proxy.Record(faults.Requests("", "").Where(isWrite))
+		cluster.Create(fixture.Pod("first").CPU("1"))
+		Eventually(cluster.Pod("first")).Should(harness.BeRunning())
+
+		Expect(standby.Usage("root", "vcore")()).To(Equal(1000))
+		Expect(standby.Health("/healthz")()).To(Succeed())
+		Expect(standby.Metric("bridle_leader")()).To(BeZero())
+		Expect(sandbox.Fetch(cluster.Context(), leader.RESTURL+"/ws/v1/metrics")).To(ContainSubstring("\nbridle_pods_bound_total 1"))
+		Expect(sandbox.Fetch(cluster.Context(), standby.RESTURL+"/ws/v1/metrics")).To(And(
+			ContainSubstring("\nbridle_pods_bound_total 0"), Not(ContainSubstring("yunikorn_queue_resource"))))
+
+		By("keeping the Lease while a bind is in flight")
+		bind := cluster.Faults().Inject(faults.Binds(), faults.Hold())
+		cluster.Create(fixture.Pod("second").CPU("1"))
+		Eventually(bind.Hits).Should(Equal(1))
+		leader.Signal(syscall.SIGTERM)
+		Eventually(leader.LogLines("Stopping")).ShouldNot(BeEmpty())
+		Consistently(writes.Hits).Should(BeZero())
+		bind.Release()
+		Expect(leader.Wait()).To(BeZero())
+
+		expectTakeover(standby, "a stop")
+		Expect(standby.Usage("root", "vcore")()).To(Equal(2000))
+	})
+
+	It("give out nothing before they have seen what the last leader did", func() {
+		elect(endless)
+		leader := cluster.StartScheduler()
+		standby, proxy := startStandby()
+		cluster.Create(fixture.Pod("early").CPU("2").NodeSelector("pool", "new"))
+		Eventually(cluster.Pod("early")).Should(harness.BeWaiting(""))
+		stall := proxy.StallWatches("pods")
+		cluster.Create(fixture.Pod("unseen").CPU("2"))
+		Eventually(cluster.Pod("unseen")).Should(harness.BeRunning())
+		leader.Stop()
+
+		cluster.Label(fixture.Node("n1"), "pool", "new")
+		Eventually(standby.LogLines("Won the Lease")).ShouldNot(BeEmpty())
+		Consistently(cluster.Pod("early")).ShouldNot(harness.BeBound())
+		stall.Release()
+		Eventually(standby.Usage("root", "vcore")).Should(Equal(2000))
+		Expect(cluster.Pod("early")()).NotTo(harness.BeBound())
+	})
+
+	It("take over from a leader that was killed", func() {
+		elect(short.String())
+		leader := cluster.StartScheduler()
+		standby, _ := startStandby()
+		leader.Kill()
+		cluster.Create(fixture.Pod("p"))
+
+		expectTakeover(standby, "a kill")
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
+	})
+
+	It("take over from a frozen leader, which writes nothing more and exits when it thaws", func() {
+		elect(short.String())
+		leader := cluster.StartScheduler(harness.WithProbe())
+		standby, _ := startStandby()
+		preBind := cluster.Probe().At(protocol.PreBind).Hold()
+		cluster.Create(fixture.Pod("p"))
+		Eventually(preBind.Hits).Should(Equal(1))
+		leader.Freeze()
+
+		expectTakeover(standby, "a freeze")
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
+		writes := cluster.Faults().Record(faults.Requests("", "").Where(isWrite))
+		preBind.Release()
+		leader.Thaw()
+		Expect(leader.Wait()).To(Equal(1))
+		Expect(leader.Log()).To(ContainSubstring("the Lease is lost"))
+		Expect(writes.Requests()).To(BeEmpty())
+	})
+
+	It("leave a leader alone whose renewals go unanswered, and end it when its Lease is taken", func() {
+		elect("15s")
+		leader := cluster.StartScheduler(harness.WithEnv("POD_IP=127.0.0.1"))
+		stored := harness.Get[*coordinationv1.Lease](cluster, lease())
+		Expect(stored()).To(HaveField("Annotations", ContainElement(strings.TrimPrefix(leader.RESTURL, "http://"))))
+		cluster.Faults().Inject(faults.Requests("update", "leases").Times(1), faults.LoseReply(http.StatusGatewayTimeout))
+		renewals := cluster.Faults().Record(faults.Requests("update", "leases"))
+		Eventually(renewals.Requests).Should(ContainElement(HaveField("Status", http.StatusOK)))
+
+		cluster.Patch(lease(), `{"spec":{"holderIdentity":"another"}}`)
+		Expect(leader.Wait()).To(Equal(1))
+		Expect(leader.Log()).To(ContainSubstring(`its holder is now "another"`))
+		Expect(stored()).To(HaveField("Spec.HolderIdentity", HaveValue(Equal("another"))))
+	})
+
+	It("take over from a leader that makes no progress", func() {
+		elect(endless)
+		cluster.Configure("service.stallTimeout", "4s")
+		leader := cluster.StartScheduler(harness.WithProbe())
+		standby, _ := startStandby()
+		cluster.Probe().At(protocol.Filter).Hang()
+		cluster.Create(fixture.Pod("p"))
+
+		Expect(leader.Wait()).To(Equal(1))
+		Expect(leader.Log()).To(ContainSubstring("giving up the Lease: no progress"))
+		expectTakeover(standby, "a stall")
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
+	})
+
+	It("do not start without the right to the Lease, and say so", func() {
+		cluster.Configure("service.leaderElection", "true")
+		scheduler := cluster.LaunchScheduler()
+		Expect(scheduler.Wait()).To(Equal(1))
+		Expect(scheduler.LogLines("service.leaderElection", "Lease yunikorn-scheduler", "forbidden")()).NotTo(BeEmpty())
+	})
+})
+
+func isWrite(r faults.Request) bool { return r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" }
