@@ -87,6 +87,15 @@ var _ = Describe("bridle-sandbox", Label("demo"), func() {
 		Expect(demo.Log()).To(ContainSubstring(missing))
 	})
 
+	It("does not serve from a directory that holds files", func() {
+		dir := GinkgoT().TempDir()
+		Expect(os.WriteFile(filepath.Join(dir, "kubeconfig"), []byte("mine"), 0o600)).To(Succeed())
+		serve := start("serve", "--dir="+dir)
+		Expect(exitCode(serve)).To(Equal(1))
+		Expect(serve.Log()).To(ContainSubstring("is not empty"))
+		Expect(os.ReadFile(filepath.Join(dir, "kubeconfig"))).To(BeEquivalentTo("mine"))
+	})
+
 	It("prints a kubeconfig when it is up, and leaves nothing when it is stopped", func() {
 		child, answers := up()
 		Expect(answers()).To(Succeed())

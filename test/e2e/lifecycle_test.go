@@ -48,7 +48,7 @@ var _ = Describe("The scheduler's process", Label("lifecycle"), func() {
 
 	It("names the one resource that it may not list", func() {
 		cluster.Faults().Inject(faults.Requests("", "resourceslices"), faults.Refuse(http.StatusForbidden))
-		expectRefusal(cluster.LaunchScheduler(), "ResourceSlice", faults.Message)
+		expectRefusal(cluster.LaunchScheduler(), "forbidden", "resourceslices")
 	})
 
 	It("names an informer that never syncs", Label("slow"), func() {

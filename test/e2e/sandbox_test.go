@@ -129,6 +129,32 @@ var _ = Describe("The sandbox", Label("sandbox"), func() {
 			And(ContainElement(HaveField("Name", "resourceclaims")), Not(ContainElement(HaveField("Name", "devicetaintrules"))))))
 	})
 
+	It("takes pods and is swept without controllers or kubelets", func() {
+		cluster.UseOwnSandbox(sandbox.Options{NoControllers: true, NoSimulators: true})
+		cluster.Create(fixture.Node("n1"), fixture.Pod("p").On("n1").Grace(30), fixture.PVC("data", "disk"))
+		Consistently(cluster.Pod("p")).WithTimeout(300 * time.Millisecond).ShouldNot(harness.BeRunning())
+		Expect(cluster.Client.CoreV1().ServiceAccounts("").List(cluster.Context(), metav1.ListOptions{})).To(HaveField("Items", BeEmpty()))
+
+		Expect(cluster.Sandbox.Sweep(cluster.Context())).To(Succeed())
+		for _, object := range []fixture.Object{fixture.Node("n1"), fixture.Pod("p"), fixture.PVC("data", "")} {
+			Expect(cluster.Exists(object)()).To(BeFalse())
+		}
+	})
+
+	It("sweeps only its own objects from a cluster that it has attached to", func(ctx SpecContext) {
+		cluster.Create(fixture.Pod("theirs"))
+		attached, err := sandbox.Attach(ctx, cluster.Sandbox.Kubeconfig)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(attached.Stop)
+		own := cluster.Namespace + "-attached"
+		Expect(attached.Create(ctx, own, fixture.Namespace(own), fixture.Node("ours"), fixture.Pod("ours"))).To(Succeed())
+		Expect(attached.Create(ctx, "", fixture.Namespace(cluster.Namespace))).To(MatchError(ContainSubstring("is not the sandbox's")))
+
+		Expect(attached.Sweep(ctx)).To(Succeed())
+		Expect(cluster.Pods()()).To(ConsistOf(HaveField("Name", "theirs")))
+		Expect(cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})).To(HaveField("Items", ConsistOf(HaveField("Name", "n1"))))
+	})
+
 	Describe("as the scheduler sees it", func() {
 		var client kubernetes.Interface
 		var config *rest.Config

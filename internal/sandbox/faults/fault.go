@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"time"
@@ -87,13 +86,7 @@ func LoseReply(code int) Fault {
 // client. Followed by Hold or Delay, it makes a request that lands late.
 func Detach(code int) Fault {
 	return func(rule *Rule, req *http.Request, next sender) (*http.Response, error) {
-		orphan := req.Clone(rule.proxy.lifetime)
-		rule.proxy.detached.Go(func() {
-			if reply, err := next(orphan); err == nil {
-				_, _ = io.Copy(io.Discard, reply.Body)
-				_ = reply.Body.Close()
-			}
-		})
+		rule.proxy.detach(req, next)
 		return refusal(req, code), nil
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -26,13 +27,13 @@ type Proxy struct {
 	handler     http.Handler
 	lifetime    context.Context
 	end         context.CancelFunc
-	detached    sync.WaitGroup
 
 	mu       sync.Mutex
 	server   *http.Server // nil while the connection is cut
 	listener net.Listener
 	rules    []*Rule
 	watches  map[*watch]struct{}
+	orphans  map[chan struct{}]struct{} // each is closed when a detached request ends
 }
 
 // Start returns a proxy to the server at target, which it trusts by trust.
@@ -46,6 +47,7 @@ func Start(target *url.URL, trust *tls.Config, certificate tls.Certificate) (*Pr
 		certificate: certificate,
 		upstream:    &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true, DisableCompression: true},
 		watches:     map[*watch]struct{}{},
+		orphans:     map[chan struct{}]struct{}{},
 	}
 	p.lifetime, p.end = context.WithCancel(context.Background())
 	p.handler = &httputil.ReverseProxy{
@@ -102,12 +104,14 @@ func (p *Proxy) Restore() error {
 // that were to land late.
 func (p *Proxy) Heal() error {
 	p.mu.Lock()
-	rules := slices.Clone(p.rules)
+	rules, orphans := slices.Clone(p.rules), maps.Clone(p.orphans)
 	p.mu.Unlock()
 	for _, rule := range rules {
 		rule.Release()
 	}
-	p.detached.Wait()
+	for done := range orphans {
+		<-done
+	}
 	return p.Restore()
 }
 
@@ -135,6 +139,24 @@ func (p *Proxy) send(req *http.Request) (*http.Response, error) {
 		reply.Body = p.newWatch(req.Context(), request, reply.Body)
 	}
 	return reply, nil
+}
+
+// detach sends a request that outlives its client.
+func (p *Proxy) detach(req *http.Request, send sender) {
+	req = req.Clone(p.lifetime)
+	done := make(chan struct{})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.orphans[done] = struct{}{}
+	go func() {
+		if reply, err := send(req); err == nil {
+			_ = reply.Body.Close()
+		}
+		close(done)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.orphans, done)
+	}()
 }
 
 // RoundTrip makes a sender an http.RoundTripper.

@@ -9,6 +9,7 @@ package harness
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,6 +36,8 @@ const (
 	envKubeconfig = "BRIDLE_E2E_KUBECONFIG"
 	// envVersion is the Kubernetes release that the sandbox emulates.
 	envVersion = "BRIDLE_E2E_VERSION"
+	// envLogs is a directory that keeps the whole logs of failed specs' schedulers.
+	envLogs = "BRIDLE_E2E_LOGS"
 )
 
 const (
@@ -226,7 +229,15 @@ func (c *Cluster) reportFailure() {
 		if ended := s.State(); ended != nil {
 			state = ended.String()
 		}
-		GinkgoWriter.Println(fmt.Sprintf("\nThe log of scheduler %d (%s) ends:\n", i+1, state) + s.Tail(mostLines))
+		GinkgoWriter.Printf("\nThe log of scheduler %d (%s) ends:\n%s\n", i+1, state, s.Tail(mostLines))
+		if dir := os.Getenv(envLogs); dir != "" {
+			path := filepath.Join(dir, fmt.Sprintf("%s-%d.log", c.Namespace, i+1))
+			if err := errors.Join(os.MkdirAll(dir, 0o750), os.WriteFile(path, []byte(s.Log()), 0o600)); err != nil {
+				GinkgoWriter.Println("The whole log was not kept:", err)
+			} else {
+				GinkgoWriter.Println("The whole log is in", path)
+			}
+		}
 	}
 	if plane := c.Sandbox.ControlPlane; plane != nil && plane.State() != nil {
 		GinkgoWriter.Println(plane.ExitError())
