@@ -21,10 +21,15 @@ var _ = Describe("The chart's scheduler role", Label("install"), func() {
 		cluster.Create(
 			fixture.PVC("new", "provisioned"), fixture.PVC("old", "static"), fixture.Pod("volumes").Volume("new").Volume("old"),
 			fixture.Claim("gpu").GPUs(1), fixture.Pod("claim").Claim("gpu"),
-			fixture.Pod("extended").Request("deviceclass.resource.kubernetes.io/gpu.example.com", "1"),
 			fixture.Pod("member").App("gang").CPU("1").Gang(fixture.Group("g", 1, "cpu", "1")),
 			fixture.Pod("huge").CPU("100"))
-		for _, name := range []string{"volumes", "claim", "extended", "member"} {
+		running := []string{"volumes", "claim", "member"}
+		// For an extended resource the scheduler makes the claim itself, by default since 1.36.
+		if server := harness.Now(cluster.Client.Discovery().ServerVersion); server.EmulationMinor >= "36" {
+			cluster.Create(fixture.Pod("extended").Request("deviceclass.resource.kubernetes.io/gpu.example.com", "1"))
+			running = append(running, "extended")
+		}
+		for _, name := range running {
 			Eventually(cluster.Pod(name)).Should(harness.BeRunning())
 		}
 		Eventually(cluster.Pod("huge")).Should(harness.BeWaiting("Unschedulable"))
