@@ -23,7 +23,7 @@ func (l *leader) startAudit() {
 	cfg := l.settings.current()
 	l.status.supervise(l.stalled, cfg.StallTimeout)
 	var suspects audit.Suspects
-	go every(l.ctx, cfg.AuditInterval, func() { l.auditAccounts(&suspects) })
+	go every(l.ctx, cfg.AuditInterval, func() { l.auditAccounts(&suspects, time.Now()) })
 	go every(l.ctx, cfg.AuditInterval, func() { l.auditInformers(cfg.StallTimeout) })
 }
 
@@ -53,19 +53,25 @@ func (l *leader) auditInformers(stallTimeout time.Duration) {
 	}
 }
 
-// auditAccounts can fail only because the leader has ended.
-func (l *leader) auditAccounts(suspects *audit.Suspects) {
+// differences can fail only because the leader has ended.
+func (l *leader) differences() (_ []audit.Difference, err error) {
 	accounts := audit.Accounts{Host: l.host.View()}
-	var err error
 	if accounts.Cache, err = dispatcher.Query(l.ctx, l.dispatcher, l.cache.Account); err != nil {
-		return
+		return nil, err
 	}
 	if accounts.Core, err = l.core.View(l.ctx); err != nil {
-		return
+		return nil, err
 	}
 	selector := l.settings.current().NodeSelector
-	found := accounts.Compare(func(node *v1.Node) bool { return selector.Matches(labels.Set(node.Labels)) })
-	for _, drift := range suspects.Confirm(found, time.Now()) {
+	return accounts.Compare(func(node *v1.Node) bool { return selector.Matches(labels.Set(node.Labels)) }), nil
+}
+
+func (l *leader) auditAccounts(suspects *audit.Suspects, now time.Time) {
+	found, err := l.differences()
+	if err != nil {
+		return
+	}
+	for _, drift := range suspects.Confirm(found, now) {
 		l.log.Warn("Drift: mending a record", zap.String("in", string(drift.Kind)),
 			zap.String("pod", string(drift.Pod)), zap.String("node", drift.Node), zap.String("difference", drift.Detail))
 		l.metrics.Drift.WithLabelValues(string(drift.Kind)).Inc()
@@ -85,7 +91,7 @@ func (l *leader) mendPod(kind audit.Kind, uid types.UID) {
 		l.dispatcher.Post(func() {
 			l.handle(cache.PodDoubted{UID: uid})
 			if pod := l.host.Pod(uid); pod != nil {
-				l.handle(watcher{l}.describe(pod))
+				l.handle(watcher{leader: l}.describe(pod))
 			}
 		})
 	case audit.Core:
@@ -103,7 +109,7 @@ func (l *leader) mendNode(kind audit.Kind, name string) {
 		l.host.MendNode(name)
 	case audit.Cache:
 		if node := l.host.Node(name); node != nil {
-			watcher{l}.NodeChanged(node)
+			watcher{leader: l}.NodeChanged(node)
 		} else {
 			l.post(cache.NodeRemoved{Name: name})
 		}
