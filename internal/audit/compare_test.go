@@ -2,7 +2,6 @@ package audit
 
 import (
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -105,16 +104,4 @@ func TestOnlyWhatLastsIsConfirmed(t *testing.T) {
 	round(time.Minute+time.Second, 0)
 	round(2*time.Minute, 1)
 	round(3*time.Minute, 0) // The mending gets its time.
-}
-
-func BenchmarkCompare50000Pods(b *testing.B) {
-	a := agreeing()
-	for i := range 50_000 {
-		a.add(types.UID(strconv.Itoa(i)), cache.Running, "n")
-	}
-	for b.Loop() {
-		if found := a.Compare(everyNode); len(found) > 0 {
-			b.Fatal(found)
-		}
-	}
 }

@@ -1,0 +1,131 @@
+package shim
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"github.com/bridle-scheduler/bridle/internal/audit"
+	"github.com/bridle-scheduler/bridle/internal/kube"
+	"github.com/bridle-scheduler/bridle/internal/logging"
+	"github.com/bridle-scheduler/bridle/internal/metrics"
+	"github.com/bridle-scheduler/bridle/internal/parking"
+	"github.com/bridle-scheduler/bridle/internal/placement"
+	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+)
+
+// startLeader runs the real framework, cache and core on objects that never change.
+// A process can do so only once.
+func startLeader(t testing.TB, objects ...runtime.Object) *leader {
+	g, ctx := NewWithT(t), t.Context()
+	nowhere := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(nowhere.Close)
+	r := &replica{
+		opts: &options{}, loggers: logging.New(io.Discard), metrics: metrics.New(prometheus.NewRegistry()),
+		client: fake.NewClientset(objects...), limiter: kube.NewLimiter(0, 0, nil), penalties: parking.NewPenalties(clock.RealClock{}),
+	}
+	r.log, r.status = r.loggers.Named("shim"), &status{metrics: r.metrics}
+	r.recorder = kube.NewRecorder(kube.RecorderOptions{Client: r.client, Limiter: r.limiter, Dropped: func() {}})
+	var err error
+	r.settings, err = loadSettings(ctx, r.client, "", r.loggers, r.metrics)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(r.buildHost(ctx, &rest.Config{Host: nowhere.URL})).To(Succeed())
+	g.Expect(r.host.Sync(ctx)).To(Succeed())
+
+	l, err := r.newLeader(ctx)
+	g.Expect(err).NotTo(HaveOccurred())
+	go l.dispatcher.Run(ctx, l.tick)
+	go l.lot.Run()
+	go l.core.Run(ctx, placement.New(ctx, placement.Options{
+		Core: l.core, Host: l.host, Lot: l.lot, Penalties: l.penalties, Budgets: l.budgets, Binder: l.pipeline,
+		Config: l.settings.current, Congested: l.limiter.Congested,
+	}))
+	g.Expect(l.watch(ctx)).To(Succeed())
+	g.Eventually(l.status.handler.Load, 10*time.Minute).ShouldNot(BeNil())
+	return l
+}
+
+func namedPod(name string, build fixture.PodBuilder) *v1.Pod {
+	build.Name, build.Namespace, build.UID = name, "default", types.UID(name)
+	return build.Pod
+}
+
+func boundPod(name, node string) *v1.Pod { return namedPod(name, fixture.Pod("").CPU("1").On(node)) }
+
+// From outside the process, drift can be planted only in the informers.
+func TestTheAuditMendsTheFrameworkTheCacheAndCore(t *testing.T) {
+	g := NewWithT(t)
+	uncached, gated := boundPod("uncached", "n1"), namedPod("gated", fixture.Pod("").Gate("wait"))
+	l := startLeader(t, fixture.Namespace("default"), fixture.Node("n1").Node, fixture.Node("n2").Node, fixture.Node("n3").Node,
+		boundPod("released", "n1"), boundPod("resident", "n2"), uncached, gated,
+		namedPod("foreign", fixture.Pod("").Scheduler("other").CPU("1").On("n1")),
+		namedPod("asked", fixture.Pod("").CPU("4").NodeSelector(v1.LabelHostname, "n1")))
+	g.Eventually(l.differences, time.Minute).Should(BeEmpty())
+
+	assumed := gated.DeepCopy()
+	assumed.Spec.NodeName = "n1"
+	g.Expect(l.host.Assume(assumed)).To(Succeed())
+	l.post(cache.PodRemoved{Pod: uncached})
+	l.post(cache.PodChanged{Pod: boundPod("ghost", "n1")})
+	l.post(cache.NodeRemoved{Name: "n3"})
+	l.core.Apply(cache.Release{UID: "released"})
+	l.core.Apply(cache.Release{UID: "foreign"})
+	l.core.Apply(cache.SetForeign{Foreign: workload.NewForeign(boundPod("leaked", "n1"))})
+	l.core.Apply(cache.RemoveNode{Name: "n2"})
+
+	var suspects audit.Suspects
+	now := time.Now()
+	g.Eventually(func() ([]audit.Difference, error) {
+		now = now.Add(time.Minute)
+		l.auditAccounts(&suspects, now)
+		return l.differences()
+	}, time.Minute).Should(BeEmpty())
+	for kind, least := range map[audit.Kind]int{audit.Framework: 1, audit.Cache: 3, audit.Core: 4} {
+		var counted dto.Metric
+		g.Expect(l.metrics.Drift.WithLabelValues(string(kind)).Write(&counted)).To(Succeed())
+		g.Expect(counted.GetCounter().GetValue()).To(BeNumerically(">=", least), "drift of kind %s", kind)
+	}
+}
+
+// It reports CPU time too, which unlike the clock's holds on a busy machine.
+func BenchmarkAuditOf50000Pods(b *testing.B) {
+	const nodes, pods = 2000, 50_000
+	objects := []runtime.Object{fixture.Namespace("default")}
+	for i := range nodes {
+		objects = append(objects, fixture.Node(fmt.Sprint("n", i)).CPU("64").Node)
+	}
+	for i := range pods {
+		objects = append(objects, namedPod(fmt.Sprint("p", i), fixture.Pod("").App(fmt.Sprint("app", i%500)).CPU("1").On(fmt.Sprint("n", i%nodes))))
+	}
+	l := startLeader(b, objects...)
+	cpu := func() time.Duration {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	start := cpu()
+	for b.Loop() {
+		if found, err := l.differences(); len(found) > 0 || err != nil {
+			b.Fatal(len(found), err)
+		}
+	}
+	b.ReportMetric(float64((cpu()-start).Milliseconds())/float64(b.N), "cpu-ms/op")
+}
