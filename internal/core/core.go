@@ -20,13 +20,10 @@ import (
 	"github.com/apache/yunikorn-core/pkg/common"
 	"github.com/apache/yunikorn-core/pkg/events"
 	"github.com/apache/yunikorn-core/pkg/handler"
-	coremetrics "github.com/apache/yunikorn-core/pkg/metrics"
-	"github.com/apache/yunikorn-core/pkg/metrics/history"
 	"github.com/apache/yunikorn-core/pkg/plugins"
 	"github.com/apache/yunikorn-core/pkg/rmproxy/rmevent"
 	"github.com/apache/yunikorn-core/pkg/scheduler"
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
-	"github.com/apache/yunikorn-core/pkg/webservice"
 	"github.com/apache/yunikorn-scheduler-interface/lib/go/si"
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
@@ -44,9 +41,6 @@ const (
 	congestionPause = 2 * time.Millisecond
 	// forever stands in for core's timers that would act beside the loop.
 	forever = 100 * 365 * 24 * time.Hour
-	// historyMinutes is how far back the web UI's charts go.
-	historyMinutes = 1440
-	maxRESTBody    = 32 << 20
 )
 
 // Decider knows what core cannot: whether a pod really fits a node.
@@ -163,11 +157,7 @@ func Start(opts Options) (*Core, error) {
 	if c.partition == nil {
 		return nil, errors.New(`the queue file has no partition "default"`)
 	}
-
-	charts := history.NewInternalMetricsHistory(historyMinutes)
-	coremetrics.NewInternalMetricsCollector(charts).StartService()
-	webservice.NewWebApp(c.cluster, charts)
-	c.rest = http.MaxBytesHandler(compressResponse(newRouter()), maxRESTBody)
+	c.rest = startREST(c.cluster)
 	return c, nil
 }
 
@@ -288,8 +278,20 @@ func (c *Core) cycle(now time.Time) bool {
 
 func (c *Core) housekeep(now time.Time) {
 	if c.partition.IsQuotaPreemptionEnabled() {
-		c.partition.GetQueue(rootQueue).TryQuotaPreemption()
+		enforceMaxima(c.partition.GetQueue(rootQueue))
 	}
 	c.retryPreemptors(now)
 	c.retireApplications(now)
+}
+
+// enforceMaxima is core's quota preemption, which core would run beside the loop.
+func enforceMaxima(queue *objects.Queue) {
+	if quotaPreemptionDue(queue) {
+		preemptForQuota(objects.NewQuotaPreemptor(queue))
+		setQuotaPreemptionRunning(queue, false)
+		return
+	}
+	for _, child := range queue.GetCopyOfChildren() {
+		enforceMaxima(child)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/yunikorn-core/pkg/rmproxy/rmevent"
 	"github.com/apache/yunikorn-core/pkg/scheduler"
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
+	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
 	"github.com/julienschmidt/httprouter"
 )
 
@@ -42,6 +43,21 @@ func moveTerminatedApp(*scheduler.PartitionContext, string)
 
 //go:linkname dropExpiredApps github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).cleanupExpiredApps
 func dropExpiredApps(*scheduler.PartitionContext)
+
+//go:linkname quotaPreemptionDue github.com/apache/yunikorn-core/pkg/scheduler/objects.(*Queue).tryAcquirePreemption
+func quotaPreemptionDue(*objects.Queue) bool
+
+//go:linkname preemptForQuota github.com/apache/yunikorn-core/pkg/scheduler/objects.(*QuotaPreemptionContext).tryPreemption
+func preemptForQuota(*objects.QuotaPreemptionContext)
+
+//go:linkname setQuotaPreemptionRunning github.com/apache/yunikorn-core/pkg/scheduler/objects.(*Queue).setQuotaPreemptionState
+func setQuotaPreemptionRunning(*objects.Queue, bool)
+
+//go:linkname resort github.com/apache/yunikorn-core/pkg/scheduler/objects.(*Node).notifyListeners
+func resort(*objects.Node)
+
+//go:linkname groupOf github.com/apache/yunikorn-core/pkg/scheduler/ugm.(*UserTracker).getGroupForApp
+func groupOf(*ugm.UserTracker, string) string
 
 //go:linkname newRouter github.com/apache/yunikorn-core/pkg/webservice.newRouter
 func newRouter() *httprouter.Router

@@ -200,11 +200,14 @@ func (c *Core) sendForeign(foreign *workload.Foreign) {
 	if err != nil {
 		c.opts.Log.Error("Core refused a foreign pod", zap.String("namespace", foreign.Namespace), zap.String("name", foreign.Name), zap.Error(err))
 	}
+	// Core's order of nodes would not follow a foreign pod.
+	resort(c.nodes[foreign.Node].object)
 }
 
 func (c *Core) releaseForeign(foreign *workload.Foreign) {
 	c.occupied = c.occupied.Sub(foreign.Resources)
 	c.sendRelease("", string(foreign.Key), si.TerminationType_STOPPED_BY_RM, "the pod is gone")
+	resort(c.nodes[foreign.Node].object)
 }
 
 func foreignTags() map[string]string {

@@ -8,10 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
-	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
-
-	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
@@ -22,16 +18,10 @@ import (
 // quota would let run.
 func (c *Core) Waiting() iter.Seq2[*Pod, cache.Cause] {
 	return func(yield func(*Pod, cache.Cause) bool) {
-		books := newQuotaBooks()
-		apps := slices.SortedFunc(maps.Keys(c.waiting), func(a, b *application) int {
-			return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
-		})
-		for _, app := range apps {
-			pods := slices.SortedFunc(maps.Keys(app.waiting), func(a, b *Pod) int {
-				return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
-			})
+		books := newBooks()
+		for _, app := range slices.SortedFunc(maps.Keys(c.waiting), byAge) {
 			account := books.open(app)
-			for _, p := range pods {
+			for _, p := range slices.SortedFunc(maps.Keys(app.waiting), byUrgency) {
 				if p.swap == nil && !yield(p, c.causeOf(p, account)) {
 					return
 				}
@@ -40,9 +30,23 @@ func (c *Core) Waiting() iter.Seq2[*Pod, cache.Cause] {
 	}
 }
 
+func byAge(a, b *application) int {
+	if order := a.Created.Compare(b.Created); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.ID, b.ID)
+}
+
+func byUrgency(a, b *Pod) int {
+	if order := cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Created.Compare(b.Created)); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.Name, b.Name)
+}
+
 // WithinQuota reports whether a pending pod, taken alone, passes no limit.
 func (c *Core) WithinQuota(p *Pod) bool {
-	return p.HasSlots() || newQuotaBooks().open(p.app).charge(p).Kind == ""
+	return p.HasSlots() || newBooks().open(p.app).charge(p).Kind == ""
 }
 
 func (c *Core) causeOf(p *Pod, account *account) cache.Cause {
@@ -57,95 +61,38 @@ func (c *Core) causeOf(p *Pod, account *account) cache.Cause {
 	return cause
 }
 
-// quotaBooks are the limits as they would stand with the pods seen so far placed.
-type quotaBooks struct {
-	queues map[*objects.Queue]*queueBook
-	users  map[userKey]workload.Resources
-}
-
-func newQuotaBooks() quotaBooks {
-	return quotaBooks{queues: map[*objects.Queue]*queueBook{}, users: map[userKey]workload.Resources{}}
-}
-
-type userKey struct{ user, queue string }
-
-type queueBook struct {
-	path     string
-	headroom workload.Resources
-	// apps is how many more may start, and started those that core already counts.
-	apps    int
-	started []string
-	limited bool
-}
-
-// account is one application's way through the books.
+// account is one application's way through the limits that apply to it.
 type account struct {
-	app      *application
-	queues   []*queueBook
-	userRoom workload.Resources
+	app    *application
+	limits []*limit
 	// held is set if the application may not start at all.
 	held cache.Cause
-	// userText is made on demand, as it takes a walk through the user's applications.
-	userText string
 }
 
-func (b quotaBooks) open(app *application) *account {
+// open returns nil for an application that is not in core.
+func (b books) open(app *application) *account {
 	app.starvedIn = ""
 	if app.object == nil {
 		return nil
 	}
-	a := &account{app: app}
-	for _, queue := range app.queues {
-		if b.queues[queue] == nil {
-			b.queues[queue] = newQueueBook(queue)
-		}
-		a.queues = append(a.queues, b.queues[queue])
-	}
-	path, user := app.object.GetQueuePath(), app.object.GetUser()
-	key := userKey{user.User, path}
-	if _, known := b.users[key]; !known {
-		b.users[key] = fromCore(ugm.GetUserManager().Headroom(path, app.ID, user))
-	}
-	a.userRoom = b.users[key]
+	a := &account{app: app, limits: b.limitsOf(app)}
 	if app.object.IsNew() || app.object.IsAccepted() {
 		a.start()
 	}
 	return a
 }
 
-func newQueueBook(queue *objects.Queue) *queueBook {
-	book := &queueBook{path: queue.QueuePath}
-	// The root's maximum is the size of the cluster, which is no quota.
-	if book.headroom = fromCore(queue.GetMaxQueueSet()); book.headroom != nil {
-		deduct(book.headroom, fromCore(queue.GetAllocatedResource()))
-	}
-	if queue.GetMaxApps() > 0 {
-		info := queue.GetPartitionQueueDAOInfo(false)
-		book.limited, book.started = true, info.AllocatingAcceptedApps
-		book.apps = int(info.MaxRunningApps) - int(info.RunningApps) - len(book.started)
-	}
-	return book
-}
-
 // start takes a place under each maxapplications limit.
 func (a *account) start() {
-	var needed []*queueBook
-	for _, book := range a.queues {
-		if !book.limited || slices.Contains(book.started, a.app.ID) {
-			continue
-		}
-		if book.apps <= 0 {
-			a.held = quotaCause("queue %s is at its maxapplications limit", book.path)
+	needed := slices.DeleteFunc(slices.Clone(a.limits), func(l *limit) bool { return l.started == nil || l.started.Has(a.app.ID) })
+	for _, l := range needed {
+		if l.apps <= 0 {
+			a.held = l.reached("maxapplications", "limit")
 			return
 		}
-		needed = append(needed, book)
 	}
-	if path := a.app.object.GetQueuePath(); !ugm.GetUserManager().CanRunApp(path, a.app.ID, a.app.object.GetUser()) {
-		a.held = quotaCause("%s is at its maxapplications limit in queue %s", a.user(), path)
-		return
-	}
-	for _, book := range needed {
-		book.apps--
+	for _, l := range needed {
+		l.apps--
 	}
 }
 
@@ -154,38 +101,26 @@ func (a *account) charge(p *Pod) cache.Cause {
 	if a.held.Kind != "" {
 		return a.held
 	}
-	for _, book := range a.queues {
-		if names := exceeds(p.Size, book.headroom); names != nil {
-			a.app.starvedIn = book.path
-			return quotaCause("queue %s is at its %s maximum", book.path, strings.Join(names, " and "))
+	for _, l := range a.limits {
+		if names := exceeds(p.Size, l.headroom); names != nil {
+			a.app.starvedIn = l.queue
+			return l.reached(strings.Join(names, " and "), "maximum")
 		}
 	}
-	if names := exceeds(p.Size, a.userRoom); names != nil {
-		a.app.starvedIn = a.app.object.GetQueuePath()
-		return quotaCause("%s is at its %s limit in queue %s", a.user(), strings.Join(names, " and "), a.app.starvedIn)
+	for _, l := range a.limits {
+		deduct(l.headroom, p.Size)
 	}
-	for _, book := range a.queues {
-		deduct(book.headroom, p.Size)
-	}
-	deduct(a.userRoom, p.Size)
 	return cache.Cause{}
 }
 
-// user names who is limited. Core gives the smaller of two limits without saying whose it is.
-func (a *account) user() string {
-	if a.userText != "" {
-		return a.userText
-	}
-	name := a.app.object.GetUser().User
-	a.userText = fmt.Sprintf("user %q", name)
-	if tracker := ugm.GetUserManager().GetUserTracker(name); tracker != nil && len(a.app.Groups) > 0 {
-		if group := tracker.GetResourceUsageDAOInfo().Groups[a.app.ID]; group != "" {
-			a.userText += fmt.Sprintf(" or group %q", group)
+// reached words a wait. A queue's own limits go by the given noun.
+func (l *limit) reached(what, noun string) cache.Cause {
+	if what != l.lastReached {
+		l.lastReached = what
+		l.message = fmt.Sprintf("Waiting for quota: queue %s is at its %s %s", l.queue, what, noun)
+		if l.owner != "" {
+			l.message = fmt.Sprintf("Waiting for quota: %s is at its %s limit in queue %s", l.owner, what, l.queue)
 		}
 	}
-	return a.userText
-}
-
-func quotaCause(format string, args ...any) cache.Cause {
-	return cache.Cause{Kind: cache.CauseQuota, Message: "Waiting for quota: " + fmt.Sprintf(format, args...)}
+	return cache.Cause{Kind: cache.CauseQuota, Message: l.message}
 }

@@ -130,11 +130,7 @@ func (c *Cache) advance(app *application) {
 		return
 	}
 	c.emit(EndApplication{Application: app.Application, Failure: app.gang.failure})
-	for _, t := range slices.SortedFunc(maps.Values(app.gang.successors), byAge) {
-		if c.tasks[t.pod.UID] == t {
-			PodChanged{t.pod, t.namespace, t.priorityClass}.apply(c)
-		}
-	}
+	c.admitSuccessors(app.gang)
 }
 
 func (app *application) realPods() int {

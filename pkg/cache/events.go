@@ -4,6 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
@@ -31,7 +32,11 @@ type (
 	// PodRemoved reports the last known state of a pod that is deleted or finished.
 	PodRemoved struct{ Pod *v1.Pod }
 	// Recovered brings all pods that existed at the start.
-	Recovered struct{ Pods []PodChanged }
+	Recovered struct {
+		Pods []PodChanged
+		// Ran are the placeholders' originators that have finished on a node.
+		Ran sets.Set[types.UID]
+	}
 )
 
 // The way of one pod. A [Park] is answered by Admitted, and an [Ask] by exactly

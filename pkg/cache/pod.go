@@ -151,7 +151,7 @@ func (e Recovered) apply(c *Cache) {
 		c.start(t)
 	}
 	for _, app := range inOrder(c.gangs) {
-		if app.gang.phase == fresh && app.placeholders > 0 && app.realPods() > 0 && app.tasks[app.owner.UID] == nil && app.owner.UID != "" {
+		if app.gang.phase == fresh && app.realPods() > 0 && e.Ran.Has(app.owner.UID) {
 			// An originator that has finished has run, so the gang has too.
 			c.resumeRunning(app)
 		}

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/bridle-scheduler/bridle/internal/config"
@@ -44,6 +46,8 @@ type leader struct {
 	writer   *kube.Writer
 	// reservers are the plugins that a rollback gives something back to.
 	reservers []string
+	// ran are the gangs' originators that had finished at the start.
+	ran sets.Set[types.UID]
 }
 
 // lead schedules until stop ends, and then settles the binds in flight. If ctx

@@ -119,14 +119,7 @@ func (s *settings) reload(name string, changed *v1.ConfigMap, recorder *kube.Rec
 	}
 	s.maps[name] = changed
 	next, warnings, err := s.current().Reload(s.maps[config.DefaultsName], s.maps[config.OverridesName])
-	if next == s.current() && err == nil {
-		return // Hot refresh is off.
-	}
-	if err == nil && s.core != nil {
-		err = s.core(next)
-	}
 	s.logWarnings(warnings)
-	s.metrics.ConfigReloads.WithLabelValues(metrics.Outcome(err == nil)).Inc()
 	tell := func(reason, message string) {
 		about := v1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.namespace, Name: name}
 		if changed != nil {
@@ -139,6 +132,13 @@ func (s *settings) reload(name string, changed *v1.ConfigMap, recorder *kube.Rec
 	for _, warning := range warnings {
 		tell("ConfigurationWarning", warning.String())
 	}
+	if next == s.current() && err == nil {
+		return // Hot refresh is off.
+	}
+	if err == nil && s.core != nil {
+		err = s.core(next)
+	}
+	s.metrics.ConfigReloads.WithLabelValues(metrics.Outcome(err == nil)).Inc()
 	if err != nil {
 		s.metrics.ConfigValid.Set(0)
 		s.log.Error("The configuration is refused, and the last good one stays in force", zap.Error(err))

@@ -8,9 +8,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
@@ -33,8 +36,30 @@ func (l *leader) watch(ctx context.Context) error {
 			return nil // The scheduler is stopping.
 		}
 	}
+	l.ran = l.finishedOriginators(ctx)
 	l.host.Subscribe(watcher{l})
 	return nil
+}
+
+// finishedOriginators tells a gang that has run from one whose originator was
+// deleted. The informer shows neither pod. In doubt the gang reserves again.
+func (l *leader) finishedOriginators(ctx context.Context) sets.Set[types.UID] {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	ran, asked := sets.New[types.UID](), sets.New[types.UID]()
+	pods, _ := l.host.Informers().Core().V1().Pods().Lister().List(labels.Everything()) // A lister cannot fail.
+	for _, pod := range pods {
+		name, uid := workload.Originator(pod)
+		if uid == "" || asked.Has(uid) || l.host.Pod(uid) != nil || !workload.IsPlaceholder(pod) {
+			continue
+		}
+		asked.Insert(uid)
+		originator, err := l.client.CoreV1().Pods(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if err == nil && originator.UID == uid && originator.Spec.NodeName != "" {
+			ran.Insert(uid)
+		}
+	}
+	return ran
 }
 
 // watcher turns what the informers see into events for the cache.
@@ -48,7 +73,7 @@ func (w watcher) Found(nodes []*v1.Node, pods []*v1.Pod) {
 	for i, pod := range pods {
 		found[i] = w.describe(pod)
 	}
-	w.post(cache.Recovered{Pods: found})
+	w.post(cache.Recovered{Pods: found, Ran: w.ran})
 	w.open()
 }
 
