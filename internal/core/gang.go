@@ -40,7 +40,7 @@ func (c *Core) admitGang(definition *workload.Application) {
 func (c *Core) endReservation(e cache.EndReservation) {
 	app := c.application(e.Application)
 	app.reserved = true
-	app.yield(nil)
+	c.yield(app, nil)
 	delete(c.reserving, app)
 	if !e.Expired {
 		return
@@ -77,6 +77,9 @@ func (p *Pod) HasSlots() bool {
 // Slots returns the placeholders that a member could replace, by node.
 func (p *Pod) Slots() iter.Seq2[string, *Pod] {
 	return func(yield func(string, *Pod) bool) {
+		if p.Placeholder {
+			return
+		}
 		for slot := range p.app.slots[p.TaskGroup] {
 			free := !slot.object.IsReleased() && !slot.object.IsPreempted() && p.Size.FitsIn(slot.Size)
 			if free && !yield(slot.node, slot) {

@@ -1,16 +1,11 @@
 package core
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/apache/yunikorn-core/pkg/common"
-	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
 	"github.com/apache/yunikorn-scheduler-interface/lib/go/si"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -70,6 +65,9 @@ func (c *Core) settle(cycleStart time.Time) bool {
 			acted = true
 		}
 	}
+	if c.lastTick.Equal(cycleStart) && c.preemptOverlooked(cycleStart) {
+		acted = true
+	}
 	return acted
 }
 
@@ -81,7 +79,7 @@ func (c *Core) correct(named []*Pod, message string, plans map[*Pod]map[string][
 	_, key, forAsk := strings.Cut(message, " ask: ")
 	if !forAsk {
 		_, queue, _ := strings.Cut(message, "queue : ")
-		c.evict(c.decider.Affordable(named), "Preempted to enforce the lowered maximum of queue "+queue)
+		c.evict(c.withStandIns(named), "Preempted to enforce the lowered maximum of queue "+queue)
 		return
 	}
 	p := c.pods[types.UID(key)]
@@ -94,9 +92,7 @@ func (c *Core) correct(named []*Pod, message string, plans map[*Pod]map[string][
 	switch {
 	case nodeName == "":
 	case p.object.GetRequiredNode() != "":
-		if victims, ok := c.decider.Victims(p, nodeName, c.evictableFor(p, nodeName)); ok {
-			c.preempt(p, nodeName, victims)
-		}
+		c.clearRequiredNode(p)
 	default:
 		if victims, ok := c.withinQuota(p, plans[p][nodeName]); ok {
 			c.preempt(p, nodeName, victims)
@@ -106,132 +102,12 @@ func (c *Core) correct(named []*Pod, message string, plans map[*Pod]map[string][
 	}
 }
 
-// fellShort reports whether core has just dropped a preemption only because
-// the victims add up to less than the ask. The node's free room makes up the rest.
-func fellShort(p *Pod, since time.Time) bool {
-	return !p.object.HasTriggeredPreemption() && slices.ContainsFunc(p.object.GetAllocationLog(), func(entry *objects.AllocationLogEntry) bool {
-		return entry.Message == common.PreemptionShortfall && !entry.LastOccurrence.Before(since)
-	})
-}
-
-// preemptUnaided carries out the cheapest plan that still stands.
-func (c *Core) preemptUnaided(p *Pod, byNode map[string][]*Pod) bool {
-	for _, nodeName := range slices.SortedFunc(maps.Keys(byNode), func(a, b string) int {
-		return cmp.Or(cmp.Compare(len(byNode[a]), len(byNode[b])), cmp.Compare(a, b))
-	}) {
-		plan, n := byNode[nodeName], c.nodes[nodeName].object
-		taken := slices.ContainsFunc(plan, func(victim *Pod) bool { return !victim.evictable() })
-		if taken || (n.IsReserved() && p.Reservation() != nodeName) || c.Lacks(p, nodeName, plan) != nil {
-			continue
-		}
-		if victims, ok := c.withinQuota(p, plan); ok {
-			p.object.MarkTriggeredPreemption()
-			reserve(c.partition, p.app.object, n, p.object)
-			c.preempt(p, nodeName, victims)
-			return true
-		}
+// clearRequiredNode evicts what keeps a DaemonSet's pod from its node.
+func (c *Core) clearRequiredNode(p *Pod) {
+	c.preemptors[p] = &preemption{cleared: time.Now()}
+	if victims, ok := c.decider.Victims(p, p.RequiredNode, c.evictableFor(p, p.RequiredNode)); ok {
+		c.preempt(p, p.RequiredNode, victims)
 	}
-	return false
-}
-
-func (p *Pod) evictable() bool {
-	return p.object != nil && p.node != "" && !p.object.IsPreempted() && !p.object.IsReleased()
-}
-
-// evictableFor returns the pods that core's rules let a DaemonSet's pod displace.
-func (c *Core) evictableFor(p *Pod, nodeName string) []*Pod {
-	var candidates []*Pod
-	for other := range c.nodes[nodeName].pods {
-		if other.evictable() && other.RequiredNode == "" && other.Priority <= p.Priority {
-			candidates = append(candidates, other)
-		}
-	}
-	slices.SortFunc(candidates, byExpendability)
-	return candidates
-}
-
-// withinQuota adds to a node's victims until the preemptor also fits under the
-// maximum of each queue above it.
-func (c *Core) withinQuota(p *Pod, victims []*Pod) ([]*Pod, bool) {
-	victims = slices.Clone(victims)
-	for _, queue := range p.app.queues {
-		room := fromCore(queue.GetMaxQueueSet())
-		deduct(room, fromCore(queue.GetAllocatedResource()))
-		for _, victim := range victims {
-			if slices.Contains(victim.app.queues, queue) {
-				deduct(room, victim.Size.Scale(-1))
-			}
-		}
-		if exceeds(p.Size, room) == nil {
-			continue
-		}
-		for candidate, take := range c.overGuarantee(p, victims) {
-			helps := slices.ContainsFunc(exceeds(p.Size, room), func(name string) bool { return candidate.Size[name] > 0 })
-			more := append(slices.Clip(victims), candidate)
-			if helps && slices.Contains(candidate.app.queues, queue) && len(c.decider.Affordable(more)) == len(more) && take() {
-				victims = more
-				deduct(room, candidate.Size.Scale(-1))
-			}
-		}
-		if exceeds(p.Size, room) != nil {
-			return nil, false
-		}
-	}
-	return victims, len(victims) > 0
-}
-
-// overGuarantee returns the pods that core's rules let p preempt, the most
-// expendable first. Its take reports whether the pod's queue is still above its guarantee.
-func (c *Core) overGuarantee(p *Pod, chosen []*Pod) func(yield func(candidate *Pod, take func() bool) bool) {
-	queue := p.app.object.GetQueue()
-	snapshots := map[*Pod]*objects.QueuePreemptionSnapshot{}
-	for _, snapshot := range queue.FindEligiblePreemptionVictims(queue.QueuePath, p.object) {
-		for _, allocation := range snapshot.PotentialVictims {
-			candidate := c.pods[types.UID(allocation.GetAllocationKey())]
-			if slices.Contains(chosen, candidate) {
-				snapshot.RemoveAllocation(candidate.size)
-			} else {
-				snapshots[candidate] = snapshot
-			}
-		}
-	}
-	return func(yield func(*Pod, func() bool) bool) {
-		for _, candidate := range slices.SortedFunc(maps.Keys(snapshots), byExpendability) {
-			take := func() bool {
-				left := fromCore(snapshots[candidate].GetRemainingGuaranteedResource())
-				over := left == nil
-				for name := range p.Size {
-					over = over || left[name] < 0
-				}
-				if over {
-					snapshots[candidate].RemoveAllocation(candidate.size)
-				}
-				return over
-			}
-			if !yield(candidate, take) {
-				return
-			}
-		}
-	}
-}
-
-// Protection orders pods by how much core would rather keep them.
-func Protection(a, b *Pod) int {
-	rank := func(p *Pod) int {
-		switch {
-		case !p.Preemptible:
-			return 2
-		case p.Originator:
-			return 1
-		default:
-			return 0
-		}
-	}
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Priority, b.Priority))
-}
-
-func byExpendability(a, b *Pod) int {
-	return cmp.Or(Protection(a, b), b.Created.Compare(a.Created), cmp.Compare(a.Key, b.Key))
 }
 
 func (c *Core) preempt(p *Pod, nodeName string, victims []*Pod) {

@@ -31,7 +31,7 @@ func (c *Core) takeTurns(now time.Time) {
 			unstarted = append(unstarted, app)
 			continue
 		}
-		app.yield(nil)
+		c.yield(app, nil)
 		if !app.complete() {
 			started = append(started, partWay{application: app})
 			if now.Sub(app.progressed) < momentum {
@@ -41,7 +41,7 @@ func (c *Core) takeTurns(now time.Time) {
 	}
 	if moving != nil || len(started) == 0 || len(unstarted) == 0 {
 		for _, app := range unstarted {
-			app.yield(moving)
+			c.yield(app, moving)
 		}
 		return
 	}
@@ -50,7 +50,7 @@ func (c *Core) takeTurns(now time.Time) {
 		started[i].lacks = started[i].remainder()
 	}
 	for _, app := range unstarted {
-		app.yield(c.rival(app, started))
+		c.yield(app, c.rival(app, started))
 	}
 }
 
@@ -77,14 +77,15 @@ func (app *application) remainder() workload.Resources {
 	return lacks
 }
 
-// stuck reports whether the gang waits for something other than room.
+// stuck reports whether the gang waits for something other than room. One that
+// has no placeholder waiting is only slow to create them.
 func (g partWay) stuck() bool {
 	for p := range g.waiting {
 		if p.Pending() {
 			return false
 		}
 	}
-	return true
+	return len(g.waiting) > 0
 }
 
 // rival returns a started gang that would be left short if app started too.
@@ -118,7 +119,7 @@ func within(path, ancestor string) bool {
 }
 
 // yield makes core pass over the application until it is called with nil.
-func (app *application) yield(rival *application) {
+func (c *Core) yield(app, rival *application) {
 	changed := (rival == nil) != (app.yieldsTo == nil)
 	app.yieldsTo = rival
 	switch {
@@ -127,6 +128,12 @@ func (app *application) yield(rival *application) {
 		app.object.SetBackoffDeadline(time.Time{})
 	default:
 		app.object.SetBackoffDeadline(time.Now().Add(forever))
+		// Core serves a reservation whatever the deadline, and keeps the rival off its node.
+		for p := range app.waiting {
+			if p.Pending() && !c.Preempting(p) {
+				c.Unreserve(p)
+			}
+		}
 	}
 }
 
