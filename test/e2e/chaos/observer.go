@@ -12,11 +12,15 @@ import (
 	"github.com/onsi/gomega"
 	v1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/informers"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	toolscache "k8s.io/client-go/tools/cache"
+	toolswatch "k8s.io/client-go/tools/watch"
 
 	"github.com/bridle-scheduler/bridle/test/e2e/harness"
 )
@@ -55,28 +59,30 @@ func observe(cluster *harness.Cluster) *observer {
 		ctx: ctx, client: cluster.Client, expected: map[string]chan struct{}{}, bound: map[types.UID]placed{},
 		deadNodes: sets.New[string](), claims: map[types.UID]*resourceapi.ResourceClaim{}, peaks: Tally{},
 	}
-	factory := informers.NewSharedInformerFactoryWithOptions(cluster.Client, 0, informers.WithNamespace(cluster.Namespace))
-	follow(o, factory.Core().V1().Pods().Informer(), o.pod)
-	follow(o, factory.Resource().V1().ResourceClaims().Informer(), o.claim)
-	factory.Start(ctx.Done())
-	factory.WaitForCacheSync(ctx.Done())
+	pods := cluster.Client.CoreV1().Pods(cluster.Namespace)
+	empty, err := pods.List(ctx, metav1.ListOptions{})
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	follow(o, empty.ResourceVersion, pods.Watch, o.pod)
+	follow(o, empty.ResourceVersion, cluster.Client.ResourceV1().ResourceClaims(cluster.Namespace).Watch, o.claim)
 	return o
 }
 
-func follow[T any](o *observer, informer toolscache.SharedInformer, take func(object T, deleted bool)) {
-	handle := func(object any, deleted bool) {
-		if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-			object = tombstone.Obj
+// follow uses no informer, which may list again, and then skips changes and mixes up their order.
+func follow[T runtime.Object](o *observer, from string, open toolscache.WatchFuncWithContext, take func(object T, deleted bool)) {
+	watcher, err := toolswatch.NewRetryWatcherWithContext(o.ctx, from, &toolscache.ListWatch{WatchFuncWithContext: open})
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	go func() {
+		for event := range watcher.ResultChan() {
+			object, ok := event.Object.(T)
+			if !ok {
+				o.complain(fmt.Errorf("the observer has lost its watch: %w", apierrors.FromObject(event.Object)))
+				continue
+			}
+			o.mu.Lock()
+			take(object, event.Type == watch.Deleted)
+			o.mu.Unlock()
 		}
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		take(object.(T), deleted)
-	}
-	gomega.Expect(informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { handle(object, false) },
-		UpdateFunc: func(_, object any) { handle(object, false) },
-		DeleteFunc: func(object any) { handle(object, true) },
-	})).Error().NotTo(gomega.HaveOccurred())
+	}()
 }
 
 func (o *observer) pod(pod *v1.Pod, deleted bool) {

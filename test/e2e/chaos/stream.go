@@ -3,7 +3,9 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,7 +41,8 @@ func limits() map[string]load {
 
 func queues() fixture.QueueFile {
 	var all []fixture.QueueBuilder
-	for name, limit := range limits() {
+	for _, name := range slices.Sorted(maps.Keys(limits())) {
+		limit := limits()[name]
 		var maximum []string
 		if limit.milliCPU > 0 {
 			maximum = append(maximum, "vcore", fmt.Sprint(limit.milliCPU, "m"))
@@ -62,7 +65,7 @@ type kind struct {
 
 func kinds() []kind {
 	return []kind{
-		{name: kindLight, weight: 80, queue: "open"},
+		{name: kindLight, weight: 160, queue: "open"},
 		{name: "plain", weight: 50, queue: "open", cpu: "1"},
 		{name: "capped", weight: 40, queue: "capped", cpu: "500m"},
 		{name: "device", weight: 10, queue: "devices", cpu: "100m", device: true},
@@ -114,8 +117,8 @@ type stream struct {
 	busy   atomic.Int64
 	random *rand.Rand
 	kinds  Tally
-	// changing is held for reading around each change to the cluster.
-	changing sync.RWMutex
+	// ending is held for reading while a job is deleted.
+	ending sync.RWMutex
 }
 
 func newStream(cluster *harness.Cluster, o *observer, seed uint64) *stream {
@@ -126,10 +129,10 @@ func (s *stream) count() int { return int(s.made.Load()) }
 
 func (s *stream) idle() bool { return s.busy.Load() == 0 }
 
-// pause holds back all creations and deletions.
+// pause holds back the deletion of single pods.
 func (s *stream) pause() (resume func()) {
-	s.changing.Lock()
-	return s.changing.Unlock
+	s.ending.Lock()
+	return s.ending.Unlock
 }
 
 // start makes jobs until there have been so many pods.
@@ -179,8 +182,11 @@ func (s *stream) run(ctx context.Context, namespace string, j job) error {
 	}
 	time.Sleep(j.runTime)
 
-	s.changing.RLock()
-	defer s.changing.RUnlock()
+	// A gang goes even in a pause. One that has lost a member keeps a spare slot, which may be in core alone.
+	if len(j.pods) == 1 {
+		s.ending.RLock()
+		defer s.ending.RUnlock()
+	}
 	for _, pod := range j.pods {
 		if err := s.deletePod(ctx, namespace, pod.Name); err != nil {
 			return err
@@ -193,8 +199,6 @@ func (s *stream) run(ctx context.Context, namespace string, j job) error {
 }
 
 func (s *stream) create(ctx context.Context, namespace string, j job) (settled []<-chan struct{}, err error) {
-	s.changing.RLock()
-	defer s.changing.RUnlock()
 	client := s.observer.client.CoreV1()
 	if j.volume != nil {
 		if _, err := client.PersistentVolumeClaims(namespace).Create(ctx, j.volume, metav1.CreateOptions{}); err != nil {
