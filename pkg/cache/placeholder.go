@@ -19,7 +19,7 @@ const (
 	maxRefusals = 3
 	// maxRetryDelay caps a gang's back-off, which starts at one second.
 	maxRetryDelay = 8 * time.Second
-	// unseenTimeout is how long the watch may take to show a created placeholder.
+	// unseenTimeout is how long the watch may go without showing a created placeholder.
 	unseenTimeout = 30 * time.Second
 )
 
@@ -82,8 +82,11 @@ func (app *application) findOwner() bool {
 	if stays(app.tasks[app.owner.UID]) {
 		return true
 	}
+	if app.gang.phase != reserving {
+		return false
+	}
 	heirs := app.inOrder(func(t *task) bool { return stays(t) && t.pod.Namespace == app.Namespace })
-	if len(heirs) == 0 || app.gang.phase != reserving {
+	if len(heirs) == 0 {
 		return false
 	}
 	app.owner, app.gang.ownerDeleted = workload.OwnerOf(heirs[0].pod), false
@@ -158,20 +161,31 @@ func (c *Cache) placeholderJoined(t *task) {
 		c.emit(DeletePod{Pod: t.pod})
 		return
 	}
-	if request := g.requests[t.pod.Name]; request != nil {
-		delete(g.requests, t.pod.Name)
-		request.slots.requested--
-		if len(g.requests) == 0 {
-			g.unseenAt = time.Time{}
-			if g.trouble != "" {
-				g.setbacks, g.retryAt = 0, time.Time{}
-				c.setTrouble(t.app, "")
-			}
-		}
-	}
+	// A repeated request can land after the first one's placeholder has been replaced.
+	stray := g.phase == running && g.missing(s) <= 0 && g.requests[t.pod.Name] == nil
+	c.fulfil(t.app, t.pod.Name)
 	s.live++
-	if s.live > int(s.MinMember) {
+	if stray || s.live > int(s.MinMember) {
 		c.discard(t)
+	}
+}
+
+// fulfil ends the request for a placeholder that the watch has shown, if there is one.
+func (c *Cache) fulfil(app *application, name string) {
+	g, request := app.gang, app.gang.requests[name]
+	if request == nil {
+		return
+	}
+	delete(g.requests, name)
+	request.slots.requested--
+	if len(g.requests) > 0 {
+		g.unseenAt = c.after(unseenTimeout)
+		return
+	}
+	g.unseenAt = time.Time{}
+	if g.trouble != "" {
+		g.setbacks, g.retryAt = 0, time.Time{}
+		c.setTrouble(app, "")
 	}
 }
 
