@@ -1,0 +1,64 @@
+package e2e_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
+	"github.com/bridle-scheduler/bridle/test/e2e/harness"
+)
+
+var _ = Describe("Priorities", Label("priorities"), func() {
+	pod := func(name, class, queue string) fixture.PodBuilder {
+		return fixture.Pod(name).App(name).Priority(class).Queue(queue).CPU("1")
+	}
+	// The node has room for one pod at a time.
+	expectOrder := func(names ...string) {
+		GinkgoHelper()
+		for _, name := range names {
+			Eventually(cluster.Pods()).Should(harness.HavePods(1, harness.BeRunning()))
+			Expect(cluster.Pod(name)()).To(harness.BeRunning())
+			cluster.Finish(fixture.Pod(name))
+		}
+	}
+	BeforeEach(func() {
+		cluster.Create(fixture.Node("n1").CPU("1"), fixture.PriorityClass("low", -10), fixture.PriorityClass("high", 100))
+	})
+
+	It("order the pods of an application, and the applications of a queue", func() {
+		cluster.Create(pod("a-low", "low", "").App("mixed"), pod("b-plain", "", ""), pod("c-high", "high", "").App("mixed"))
+		cluster.StartScheduler()
+		expectOrder("c-high", "b-plain", "a-low")
+	})
+
+	It("order queues, with each queue's offset added and nothing let through a fence", func() {
+		cluster.SetQueues(fixture.Queue("plain"), fixture.Queue("raised").Properties("priority.offset", "500"),
+			fixture.Queue("fenced").Properties("priority.policy", "fence", "priority.offset", "-5"))
+		cluster.Create(pod("a-fenced", "high", "root.fenced"), pod("b-plain", "", "root.plain"), pod("c-high", "high", "root.plain"),
+			pod("d-raised", "low", "root.raised"))
+		cluster.StartScheduler()
+		expectOrder("d-raised", "c-high", "b-plain", "a-fenced")
+	})
+
+	It("let a late pod pass one that waits for quota, and evict nobody", func() {
+		cluster.SetQueues(fixture.Queue("one").Max("vcore", "1"))
+		cluster.Create(pod("running", "low", "root.one").On("n1"), pod("early", "", "root.one"))
+		cluster.StartScheduler()
+		Eventually(cluster.Pod("early")).Should(harness.LackQuota())
+		cluster.Create(pod("late", "high", "root.one"))
+		Eventually(cluster.Pod("late")).Should(harness.LackQuota())
+		expectOrder("running", "late", "early")
+	})
+
+	It("leave the order to age where a queue turns them off", func() {
+		cluster.SetQueues(fixture.Queue("fifo").Properties("application.sort.priority", "disabled"))
+		cluster.Create(pod("a-low", "low", "root.fifo"))
+		// Ages are in whole seconds, and priority still breaks a tie.
+		Eventually(time.Now).Should(BeTemporally(">", harness.Now(cluster.Pod("a-low")).CreationTimestamp.Add(time.Second)))
+		cluster.Create(pod("b-high", "high", "root.fifo"))
+		cluster.StartScheduler()
+		expectOrder("a-low", "b-high")
+	})
+})
