@@ -1,0 +1,93 @@
+// Command bench measures Bridle beside kube-scheduler and beside the API
+// server's own ceiling. docs/performance.md has the method and the results.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"syscall"
+	"time"
+)
+
+// runTimeout ends a run that is stuck.
+const runTimeout = 20 * time.Minute
+
+type options struct {
+	bin        string
+	workloads  *regexp.Regexp
+	contenders *regexp.Regexp
+	runs       int
+	profiles   string
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	opts := options{workloads: regexp.MustCompile(""), contenders: regexp.MustCompile("")}
+	pattern := func(into **regexp.Regexp) func(string) error {
+		return func(text string) (err error) {
+			*into, err = regexp.Compile(text)
+			return err
+		}
+	}
+	flag.StringVar(&opts.bin, "bin", "bin", "directory of the programs")
+	flag.Func("workloads", "run only the workloads that match this expression", pattern(&opts.workloads))
+	flag.Func("contenders", "run only the contenders that match this expression", pattern(&opts.contenders))
+	flag.IntVar(&opts.runs, "runs", 3, "runs of which the median is reported; the large and the extra workloads run once")
+	flag.StringVar(&opts.profiles, "profiles", "", "write CPU profiles of Bridle's first seconds into this directory")
+	ceiling := flag.Bool("ceiling", false, "be the ceiling's client")
+	flag.Parse()
+	if *ceiling {
+		return postBindings(ctx)
+	}
+
+	var rows []row
+	for _, w := range workloads() {
+		if !opts.workloads.MatchString(w.name) {
+			continue
+		}
+		measured, err := measure(ctx, opts, w)
+		if err != nil {
+			return fmt.Errorf("workload %s: %w", w.name, err)
+		}
+		rows = append(rows, measured...)
+	}
+	return report(os.Stdout, rows)
+}
+
+// measure lets the contenders take turns, so that a drifting machine affects all alike.
+func measure(ctx context.Context, opts options, w workload) ([]row, error) {
+	var rows []row
+	for _, c := range w.contenders {
+		if opts.contenders.MatchString(string(c)) {
+			rows = append(rows, row{workload: w.name, contender: c})
+		}
+	}
+	runs := opts.runs
+	if w.once {
+		runs = 1
+	}
+	for range runs {
+		for i := range rows {
+			r, err := runOnce(ctx, opts, w, rows[i].contender)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", rows[i].contender, err)
+			}
+			fmt.Fprintf(os.Stderr, "%-14s %-15s %s\n", w.name, rows[i].contender, r)
+			rows[i].results = append(rows[i].results, r)
+		}
+	}
+	return rows, nil
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+)
+
+// result is one run. What a workload does not measure is zero.
+type result struct {
+	// rate is pods a second, from the first stored binding to the last.
+	rate               float64
+	firstBind, latency time.Duration
+	// cpu is read once the Scheduled events are stored as well.
+	cpuAtLastBind, cpu time.Duration
+	memory             int64
+	// idle is the share of one core that is used when nothing happens.
+	idle float64
+}
+
+func (r result) String() string {
+	return fmt.Sprintf("%4.0f pods/s, first after %4.1f s, latency %4.1f ms, CPU %5.1f s (%5.1f s at the last bind), %4d MiB, idle %.1f%%",
+		r.rate, r.firstBind.Seconds(), r.latency.Seconds()*1000, r.cpu.Seconds(), r.cpuAtLastBind.Seconds(), r.memory>>20, r.idle*100)
+}
+
+// row is all runs of one contender on one workload.
+type row struct {
+	workload  string
+	contender contender
+	results   []result
+}
+
+func median[T cmp.Ordered](values []T) (middle T) {
+	if len(values) > 0 {
+		middle = slices.Sorted(slices.Values(values))[len(values)/2]
+	}
+	return middle
+}
+
+func (r row) median(of func(result) float64) float64 {
+	values := make([]float64, len(r.results))
+	for i, result := range r.results {
+		values[i] = of(result)
+	}
+	return median(values)
+}
+
+// report writes the medians as a Markdown table, each with its ratio to kube-scheduler's.
+func report(out io.Writer, rows []row) error {
+	columns := []struct {
+		title string
+		of    func(result) float64
+	}{
+		{"Pods/s", func(r result) float64 { return r.rate }},
+		{"First bind, s", func(r result) float64 { return r.firstBind.Seconds() }},
+		{"Latency, ms", func(r result) float64 { return r.latency.Seconds() * 1000 }},
+		{"CPU, s", func(r result) float64 { return r.cpu.Seconds() }},
+		{"CPU at the last bind, s", func(r result) float64 { return r.cpuAtLastBind.Seconds() }},
+		{"Memory, MiB", func(r result) float64 { return float64(r.memory >> 20) }},
+		{"Idle CPU, %", func(r result) float64 { return r.idle * 100 }},
+	}
+	var table strings.Builder
+	table.WriteString("| Workload | Contender |")
+	for _, column := range columns {
+		table.WriteString(" " + column.title + " |")
+	}
+	table.WriteString("\n" + strings.Repeat("|---", 2+len(columns)) + "|\n")
+	for _, r := range rows {
+		peer := slices.IndexFunc(rows, func(other row) bool { return other.workload == r.workload && other.contender == kubeScheduler })
+		fmt.Fprintf(&table, "| %s | %s |", r.workload, r.contender)
+		for _, column := range columns {
+			if value := r.median(column.of); value != 0 {
+				fmt.Fprintf(&table, " %.1f", value)
+				if peer >= 0 && r.contender != kubeScheduler {
+					fmt.Fprintf(&table, " (%.2f×)", value/rows[peer].median(column.of))
+				}
+			}
+			table.WriteString(" |")
+		}
+		table.WriteString("\n")
+	}
+	_, err := io.WriteString(out, table.String())
+	return err
+}
