@@ -23,6 +23,10 @@ unit_tests = linked=$$(go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./.
 	echo "$$linked" | grep -E $(1) '$(SERVERS)' | sed -n '\,^[^ ]*/bridle/test/,d; s/^\([^ ]*\)\.test .*/\1/p' | \
 	xargs -r -t go test -vet=off $(2)
 
+# Runs the suites in mode $(1), by default the specs with the labels $(2).
+suites = BRIDLE_BIN='$(BIN)' BRIDLE_MODE=$(1) $(GINKGO) -r --procs=$(PROCS) --vet=off --keep-going \
+	$${FOCUS:+--focus="$$FOCUS"} --label-filter="$${LABELS:-$(2)}" $(GINKGO_FLAGS) ./test/e2e
+
 .PHONY: build
 build: ## Build the programs into bin/
 	go build -ldflags='$(GO_LDFLAGS)' -o '$(BIN)/' ./cmd/...
@@ -33,7 +37,7 @@ demo: build ## Show pods on their way through rollback to a node
 	bin/bridle-sandbox demo
 
 .PHONY: test
-test: test-unit test-e2e ## Run the unit tests, then the suites
+test: test-unit test-e2e test-plugin ## Run the unit tests, then the suites
 
 .PHONY: test-unit
 test-unit: ## Run the unit tests; with -race unless they link the API server or etcd
@@ -43,8 +47,11 @@ test-unit: ## Run the unit tests; with -race unless they link the API server or 
 
 .PHONY: test-e2e
 test-e2e: build ## Run the Ginkgo suites; FOCUS=regexp and LABELS=query choose specs
-	BRIDLE_BIN='$(BIN)' $(GINKGO) -r --procs=$(PROCS) --vet=off --keep-going \
-		$${FOCUS:+--focus="$$FOCUS"} $${LABELS:+--label-filter="$$LABELS"} $(GINKGO_FLAGS) ./test/e2e
+	$(call suites,standalone,!long)
+
+.PHONY: test-plugin
+test-plugin: build ## Run suites in plugin mode; LABELS='!long' runs all of them
+	$(call suites,plugin,(pipeline || gangs || recovery) && !long)
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Check format, style and the order of imports

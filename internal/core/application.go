@@ -120,13 +120,11 @@ func (c *Core) ready(app *application) bool {
 
 func (app *application) request(withGang bool) *si.AddApplicationRequest {
 	request := &si.AddApplicationRequest{
-		ApplicationID: app.ID,
-		QueueName:     app.Queue,
-		Ugi:           &si.UserGroupInformation{User: app.User, Groups: slices.Clone(app.Groups)},
-		Tags:          maps.Clone(app.Tags),
-		// The cache keeps the gang's time.
-		ExecutionTimeoutMilliSeconds: forever.Milliseconds(),
-		GangSchedulingStyle:          objects.Soft,
+		ApplicationID:       app.ID,
+		QueueName:           app.Queue,
+		Ugi:                 &si.UserGroupInformation{User: app.User, Groups: slices.Clone(app.Groups)},
+		Tags:                maps.Clone(app.Tags),
+		GangSchedulingStyle: objects.Soft,
 	}
 	request.Tags[sicommon.AppTagCreateForce] = strconv.FormatBool(false)
 	if withGang && app.Gang != nil {
@@ -146,6 +144,7 @@ func (c *Core) addApplication(app *application, request *si.AddApplicationReques
 	app.object = c.partition.GetApplication(app.ID)
 	// Core would file a finished application from another goroutine, and by its id.
 	app.object.SetTerminatedCallback(nil)
+	stopGangTimer(app.object)
 	app.accepted, app.spent, app.yieldsTo = true, false, nil
 
 	app.queues = nil

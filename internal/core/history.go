@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
+	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
 	"go.uber.org/zap"
 
 	"github.com/bridle-scheduler/bridle/pkg/cache"
@@ -68,8 +69,14 @@ func (c *Core) retire(app *application) {
 		return
 	}
 	if app.object.IsCompleting() {
-		// This completes it, and takes it off its user's and group's lists.
-		app.object.RemoveAllAllocations()
+		// One that never had an allocation is still on its user's list, and this takes it off.
+		if tracker := ugm.GetUserManager().GetUserTracker(app.User); tracker != nil && isTracked(tracker, app.ID) {
+			app.object.RemoveAllAllocations()
+		} else {
+			app.object.Lock()
+			_ = app.object.HandleApplicationEvent(objects.CompleteApplication) // Completing leads to Completed.
+			app.object.Unlock()
+		}
 	}
 	if !app.object.IsCompleted() && !app.object.IsFailed() {
 		c.sendRemoval(app.ID)

@@ -59,6 +59,9 @@ func resort(*objects.Node)
 //go:linkname groupOf github.com/apache/yunikorn-core/pkg/scheduler/ugm.(*UserTracker).getGroupForApp
 func groupOf(*ugm.UserTracker, string) string
 
+//go:linkname isTracked github.com/apache/yunikorn-core/pkg/scheduler/ugm.(*UserTracker).hasGroupForApp
+func isTracked(*ugm.UserTracker, string) bool
+
 //go:linkname newRouter github.com/apache/yunikorn-core/pkg/webservice.newRouter
 func newRouter() *httprouter.Router
 
@@ -74,6 +77,13 @@ func queuesByApp(partition *scheduler.PartitionContext) *objects.AppQueueMapping
 // maxapplications before they run. The caller holds the queue's lock.
 func startingApps(queue *objects.Queue) map[string]bool {
 	return *field[map[string]bool](queue, "allocatingAcceptedApps")
+}
+
+// stopGangTimer keeps core from timing an application's placeholders, which the cache does.
+func stopGangTimer(app *objects.Application) {
+	app.Lock()
+	defer app.Unlock()
+	*field[time.Duration](app, "execTimeout") = 0
 }
 
 // allowPreemptionCheck lifts the 15 seconds that core leaves between two searches for victims.

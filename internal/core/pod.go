@@ -154,6 +154,7 @@ func (c *Core) allocated(uid types.UID, nodeName string) {
 	c.moveTo(p, nodeName)
 	p.app.addSlot(p)
 	p.owed = false
+	c.dropSpareHolds(p)
 	if c.preemptors[p] != nil {
 		delete(c.preemptors, p)
 		c.resumePreemption(p.app)
@@ -164,6 +165,36 @@ func (c *Core) allocated(uid types.UID, nodeName string) {
 	}
 	c.opts.Post(cache.Allocated{UID: uid, Node: nodeName, Size: p.Size, Devices: p.candidate})
 	c.decider.Allocated(p, nodeName)
+}
+
+// dropSpareHolds gives up held room that no member waits for. That happens when
+// a rolled-back member takes another slot, which the cache then fills again.
+func (c *Core) dropSpareHolds(member *Pod) {
+	if member.Placeholder {
+		return
+	}
+	var holds []*Pod
+	for slot := range member.app.slots[member.TaskGroup] {
+		if slot.hold && slot.swap == nil {
+			holds = append(holds, slot)
+		}
+	}
+	if len(holds) == 0 {
+		return
+	}
+	for _, p := range c.pods {
+		if p.app == member.app && p.TaskGroup == member.TaskGroup && !p.Placeholder && p.node == "" {
+			return
+		}
+	}
+	// Core is in the middle of a call.
+	c.loop.Post(func() {
+		for _, hold := range holds {
+			if hold.object != nil && hold.swap == nil {
+				c.forget(hold, si.TerminationType_TIMEOUT)
+			}
+		}
+	})
 }
 
 // resumePreemption lets the other pods of a preemptor's queue look for victims

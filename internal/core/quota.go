@@ -55,8 +55,7 @@ func (c *Core) causeOf(p *Pod, account *account) cache.Cause {
 	}
 	cause := account.charge(p)
 	if preemption := c.preemptors[p]; preemption != nil && preemption.node != "" {
-		return cache.Cause{Kind: cache.CausePreemption, Node: preemption.node,
-			Message: "Waiting for preempted pods to make room on node " + preemption.node}
+		return cache.AwaitingVictims(preemption.node)
 	}
 	return cause
 }

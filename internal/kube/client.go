@@ -25,9 +25,14 @@ func Connect(program string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster: %w", err)
 	}
+	return Tune(config, program), nil
+}
+
+// Tune makes a connection as cheap as it can be.
+func Tune(config *rest.Config, program string) *rest.Config {
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	// Compressing costs both ends more than it saves inside a cluster.
 	config.DisableCompression = true
-	return rest.AddUserAgent(config, program), nil
+	return rest.AddUserAgent(config, program)
 }

@@ -73,15 +73,20 @@ func (l *Loggers) SetLevels(byName map[string]zapcore.Level) {
 // main, before loading a configuration: core keeps whichever logger it has
 // when it is first used, and klog's logger must not change while in use.
 func (l *Loggers) Install() {
-	// Core changes the level of the zap.Config that it is given, so it gets
-	// one that is connected to nothing.
-	corelog.InitializeLogger(l.Named(""), &zap.Config{Level: zap.NewAtomicLevel()})
+	l.InstallForCore()
 	klog.SetLoggerWithOptions(zapr.NewLogger(l.Named(kubernetesLogger)), klog.ContextualLogger(true))
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.installed = true
 	l.setKlogVerbosity()
+}
+
+// InstallForCore is Install for a process that sets up klog by itself.
+func (l *Loggers) InstallForCore() {
+	// Core changes the level of the zap.Config that it is given, so it gets
+	// one that is connected to nothing.
+	corelog.InitializeLogger(l.Named(""), &zap.Config{Level: zap.NewAtomicLevel()})
 }
 
 // setKlogVerbosity serves callers of klog.V, which asks klog's own verbosity

@@ -67,6 +67,10 @@ func (pl *Placer) survey(t *try) *finding {
 	}
 
 	f := &finding{pod: p}
+	if node := t.Pod.Status.NominatedNodeName; t.awaitsVictims() {
+		f.cause = cache.AwaitingVictims(node)
+		return f
+	}
 	verdict := t.Verdict()
 	if verdict != nil && !verdict.IsRejected() {
 		f.cause = cache.Cause{Kind: cache.CauseError, Message: verdict.Message(), Gist: "error in " + verdict.Plugin()}

@@ -29,12 +29,6 @@ var (
 	errPassedOver = errors.New("another node is better")
 )
 
-// Binder takes an allocation to its end, and reports that to the cache.
-type Binder interface {
-	Start(allocation pipeline.Allocation)
-	Cancel(uid types.UID, cause error)
-}
-
 // Options are the parts that a Placer joins.
 type Options struct {
 	Core      *core.Core
@@ -42,7 +36,7 @@ type Options struct {
 	Lot       *parking.Lot
 	Penalties *parking.Penalties
 	Budgets   *Budgets
-	Binder    Binder
+	Pipeline  *pipeline.Pipeline
 	// Config returns the configuration in force.
 	Config func() *config.Config
 	// Congested reports whether the API server is behind.
@@ -186,7 +180,7 @@ func (pl *Placer) MayReserve(p *core.Pod, node string) bool {
 	return t != nil && pl.Core.Room(p, node) == core.Full && t.withRoom(node).IsSuccess()
 }
 
-// Allocated hands a pod to the Binder. If the pod has just passed Filter on this
+// Allocated hands a pod to the pipeline. If the pod has just passed Filter on this
 // snapshot, that CycleState goes with it. After a swap it has not.
 func (pl *Placer) Allocated(p *core.Pod, node string) {
 	allocation := pipeline.Allocation{Node: node, Failures: p.Failures}
@@ -195,13 +189,19 @@ func (pl *Placer) Allocated(p *core.Pod, node string) {
 	} else {
 		allocation.Pod, allocation.Filtered = podStub(p), fwk.AsStatus(errGone)
 	}
-	pl.current, pl.fresh = nil, false
 	pl.Budgets.spare(p.Key)
-	pl.Binder.Start(allocation)
+	pl.Pipeline.Start(allocation)
+	pl.yield()
+}
+
+// yield ends the use of the present snapshot.
+func (pl *Placer) yield() {
+	pl.current, pl.fresh = nil, false
+	pl.Host.Yield()
 }
 
 // Cancel ends a pod's attempt.
-func (pl *Placer) Cancel(uid types.UID, cause error) { pl.Binder.Cancel(uid, cause) }
+func (pl *Placer) Cancel(uid types.UID, cause error) { pl.Pipeline.Cancel(uid, cause) }
 
 // Congested holds core back while binds only queue up.
 func (pl *Placer) Congested() bool { return pl.Options.Congested() }

@@ -44,7 +44,7 @@ func (pl *Placer) due(p *core.Pod) bool {
 
 // Review acts on what the last cycle has found, and now and then gives every waiting pod its cause.
 func (pl *Placer) Review(idle bool) time.Duration {
-	defer func() { pl.current, pl.fresh = nil, false }()
+	defer pl.yield()
 	pl.endTry()
 	pl.applyFindings()
 

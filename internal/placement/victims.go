@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/bridle-scheduler/bridle/internal/core"
@@ -15,7 +17,7 @@ import (
 // first those that core would rather keep, then the smallest, so that few go.
 func (pl *Placer) Victims(p *core.Pod, node string, candidates []*core.Pod) ([]*core.Pod, bool) {
 	t := pl.try(p)
-	if t == nil {
+	if t == nil || t.awaitsVictims() {
 		return nil, false
 	}
 	lacking := pl.Core.Lacks(p, node, nil)
@@ -42,6 +44,16 @@ func (pl *Placer) Victims(p *core.Pod, node string, candidates []*core.Pod) ([]*
 		}
 	}
 	return victims, true
+}
+
+// awaitsVictims reports whether preempted pods are still leaving the pod's
+// nominated node. After a restart nothing else remembers that it has preempted.
+func (t *try) awaitsVictims() bool {
+	node := t.NodeInfo(t.Pod.Status.NominatedNodeName)
+	return node != nil && slices.ContainsFunc(node.GetPods(), func(info fwk.PodInfo) bool {
+		_, target := podutil.GetPodCondition(&info.GetPod().Status, v1.DisruptionTarget)
+		return info.GetPod().DeletionTimestamp != nil && target != nil && target.Reason == v1.PodReasonPreemptionByScheduler
+	})
 }
 
 // without reports whether the pod would pass the filters once the victims had gone.

@@ -43,6 +43,11 @@ type Cause struct {
 	Node string
 }
 
+// AwaitingVictims is the Cause of a pod that has preempted others on a node.
+func AwaitingVictims(node string) Cause {
+	return Cause{Kind: CausePreemption, Node: node, Message: "Waiting for preempted pods to make room on node " + node}
+}
+
 // Reason returns the reason for the pod's PodScheduled condition.
 func (c Cause) Reason() string {
 	switch c.Kind {

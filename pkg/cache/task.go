@@ -219,7 +219,8 @@ func (e RolledBack) apply(c *Cache) {
 	t.avoid = append(avoid[max(0, len(avoid)+1-maxAvoided):], t.node)
 
 	c.warn(t, "FailedScheduling", string(e.Failure.Step), message)
-	c.warn(t, e.Failure.legacyReason(), e.Failure.legacyReason(), message)
+	legacy := e.Failure.legacyReason()
+	c.warn(t, legacy, legacy, message)
 	// A pod that fails alike on one node after another has one cause.
 	alike := e.Failure
 	alike.Node = ""
@@ -229,11 +230,11 @@ func (e RolledBack) apply(c *Cache) {
 
 // legacyReason returns the event reason under which YuniKorn's users know a failure.
 func (f Failure) legacyReason() string {
-	switch f.Step {
-	case StepBind:
-		return "PodBindFailure"
-	case StepPreBind:
+	switch {
+	case f.Step == StepPreBind && f.Plugin == "VolumeBinding":
 		return "PodVolumesBindFailure"
+	case f.Step == StepPreBind || f.Step == StepBind:
+		return "PodBindFailure"
 	default:
 		return "AssumePodFailed"
 	}

@@ -68,7 +68,7 @@ func (r *replica) lead(ctx, stop context.Context) error {
 	go func() {
 		defer close(paused)
 		l.core.Run(scheduling, placement.New(ctx, placement.Options{
-			Core: l.core, Host: l.host, Lot: l.lot, Penalties: l.penalties, Budgets: l.budgets, Binder: l.pipeline,
+			Core: l.core, Host: l.host, Lot: l.lot, Penalties: l.penalties, Budgets: l.budgets, Pipeline: l.pipeline,
 			Config: l.settings.current, Congested: l.limiter.Congested,
 		}))
 	}()
@@ -130,7 +130,7 @@ func (l *leader) open() {
 		l.lot.Then(func() {
 			l.dispatcher.Post(func() {
 				l.core.Open(func() {
-					l.status.lead(l.core.REST(), l.stalled, l.settings.current().StallTimeout)
+					l.status.lead(l.core.REST())
 					l.log.Info("Scheduling")
 				})
 			})

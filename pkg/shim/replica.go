@@ -11,21 +11,17 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/utils/clock"
 
 	"github.com/bridle-scheduler/bridle/internal/audit"
-	"github.com/bridle-scheduler/bridle/internal/claims"
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 	"github.com/bridle-scheduler/bridle/internal/metrics"
 	"github.com/bridle-scheduler/bridle/internal/parking"
 	"github.com/bridle-scheduler/bridle/internal/placement"
-	"github.com/bridle-scheduler/bridle/pkg/plugin/loadaware"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/gate"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
@@ -63,7 +59,7 @@ type replica struct {
 // run is the life of the process. It begins to end when stop does.
 func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 	// The informers and the writers outlive stop, so that binds can be settled.
-	life, end := context.WithCancel(klog.NewContext(context.WithoutCancel(stop), klog.Background()))
+	life, end := context.WithCancel(gate.ForCore(klog.NewContext(context.WithoutCancel(stop), klog.Background())))
 	defer end()
 	r := &replica{
 		opts:      opts,
@@ -83,7 +79,10 @@ func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 	r.metrics.Watch("nodes_penalized", "Nodes that are avoided because pods failed on them.",
 		func() float64 { return float64(len(r.penalties.Current())) })
 
-	if err := r.warmUp(life, stop); stop.Err() != nil {
+	if err = r.warmUp(life, stop); err == nil && opts.stock != nil {
+		err = r.awaitStock(life, stop)
+	}
+	if stop.Err() != nil {
 		return nil
 	} else if err != nil {
 		return err
@@ -135,7 +134,11 @@ func (r *replica) warmUp(life, stop context.Context) error {
 }
 
 func (r *replica) connect(ctx context.Context) (err error) {
-	if r.base, err = kube.Connect(program); err != nil {
+	connect := kube.Connect
+	if r.opts.stock != nil {
+		connect = r.opts.stock.Connect
+	}
+	if r.base, err = connect(program); err != nil {
 		return err
 	}
 	impatient := rest.CopyConfig(r.base)
@@ -148,48 +151,4 @@ func (r *replica) connect(ctx context.Context) (err error) {
 		return err
 	}
 	return predicates.MatchServer(client.Discovery())
-}
-
-func (r *replica) buildHost(life context.Context, limited *rest.Config) (err error) {
-	var file []byte
-	if r.opts.configFile != "" {
-		if file, err = os.ReadFile(r.opts.configFile); err != nil {
-			return fmt.Errorf("--config: %w", err)
-		}
-	}
-	cfg := r.settings.current()
-	profile, err := predicates.LoadConfig(file, predicates.ProfileOptions{
-		Name:              profileName,
-		VolumeBindTimeout: cfg.VolumeBindTimeout,
-		First:             []string{claims.Name},
-		Last:              []schedulerconfig.Plugin{{Name: loadaware.Name, Weight: 1}},
-	})
-	if err != nil {
-		return fmt.Errorf("--config %s: %w", r.opts.configFile, err)
-	}
-	r.backoff.initial = time.Duration(profile.PodInitialBackoffSeconds) * time.Second
-	r.backoff.max = time.Duration(profile.PodMaxBackoffSeconds) * time.Second
-
-	load := func() loadaware.Settings { return loadaware.Settings(r.settings.current().Load) }
-	r.host, err = predicates.New(life, predicates.Options{
-		Client:         r.client,
-		RESTConfig:     limited,
-		Recorder:       r.recorder,
-		Config:         profile,
-		Plugins:        frameworkruntime.Registry{claims.Name: claims.New, loadaware.Name: loadaware.Factory(load, prometheus.DefaultRegisterer)},
-		UserPlugins:    r.opts.plugins,
-		PreBindTimeout: cfg.VolumeBindTimeout,
-	})
-	if err != nil {
-		return err
-	}
-	r.namespaces = r.host.Informers().Core().V1().Namespaces().Lister()
-	r.priorityClasses = r.host.Informers().Scheduling().V1().PriorityClasses().Lister()
-	r.budgets = placement.NewBudgets(r.host)
-	lister, err := metadata.NewForConfig(limited)
-	if err != nil {
-		return err
-	}
-	r.watches = audit.Watches(lister, r.host.Informers(), r.limiter.Relist)
-	return nil
 }

@@ -23,6 +23,7 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/bridle-scheduler/bridle/internal/logging"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/gate"
 )
 
 const program = "yunikorn-scheduler"
@@ -36,6 +37,8 @@ type options struct {
 	healthAddress string
 	configFile    string
 	plugins       frameworkruntime.Registry
+	// stock is set in plugin mode.
+	stock *gate.Stock
 }
 
 // WithPlugin makes a kube-scheduler plugin available. As in kube-scheduler, the
@@ -47,6 +50,19 @@ func WithPlugin(name string, factory frameworkruntime.PluginFactory) Option {
 // Main runs the scheduler from the process's arguments and environment, and
 // returns its exit status. The core can be started only once in a process.
 func Main(opts ...Option) int {
+	return execute(opts, func(o *options) *cobra.Command {
+		command := newCommand(o, program, "Schedules pods with the YuniKorn core and kube-scheduler's plugins.")
+		command.Flags().StringVar(&o.configFile, "config", "", "KubeSchedulerConfiguration that enables plugins and sets their arguments")
+		command.RunE = func(command *cobra.Command, _ []string) error {
+			loggers := logging.New(command.OutOrStdout())
+			loggers.Install()
+			return run(command.Context(), o, loggers)
+		}
+		return command
+	})
+}
+
+func execute(opts []Option, build func(*options) *cobra.Command) int {
 	o := &options{namespace: cmp.Or(os.Getenv("NAMESPACE"), metav1.NamespaceDefault), plugins: frameworkruntime.Registry{}}
 	for _, apply := range opts {
 		if err := apply(o); err != nil {
@@ -56,16 +72,16 @@ func Main(opts ...Option) int {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if newCommand(o).ExecuteContext(ctx) != nil {
+	if build(o).ExecuteContext(ctx) != nil {
 		return 1
 	}
 	return 0
 }
 
-func newCommand(o *options) *cobra.Command {
+func newCommand(o *options, name, purpose string) *cobra.Command {
 	command := &cobra.Command{
-		Use: program,
-		Long: `Schedules pods with the YuniKorn core and kube-scheduler's plugins.
+		Use: name,
+		Long: purpose + `
 
 NAMESPACE names the namespace of the ConfigMaps yunikorn-defaults and
 yunikorn-configs. Outside a cluster, KUBECONFIG names the credentials.`,
@@ -73,16 +89,12 @@ yunikorn-configs. Outside a cluster, KUBECONFIG names the credentials.`,
 		Args:              cobra.NoArgs,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		RunE: func(command *cobra.Command, _ []string) error {
-			loggers := logging.New(command.OutOrStdout())
-			loggers.Install()
-			return run(command.Context(), o, loggers)
-		},
 	}
 	flags := command.Flags()
+	// Declared here, it hides the one that kube-scheduler puts among the global flags.
+	flags.Bool("version", false, "print the version and exit")
 	flags.StringVar(&o.restAddress, "rest-address", ":9080", "address of core's REST API, which has no authentication")
 	flags.StringVar(&o.healthAddress, "health-address", ":9081", "address of /healthz, /readyz and /metrics")
-	flags.StringVar(&o.configFile, "config", "", "KubeSchedulerConfiguration that enables plugins and sets their arguments")
 	command.AddCommand(newValidateCommand())
 	return command
 }

@@ -78,8 +78,7 @@ func (s *status) supervise(stalled func() time.Duration, timeout time.Duration) 
 }
 
 // lead makes the replica ready, as the leader.
-func (s *status) lead(rest http.Handler, stalled func() time.Duration, stallTimeout time.Duration) {
-	s.supervise(stalled, stallTimeout)
+func (s *status) lead(rest http.Handler) {
 	s.handler.Store(&rest)
 	s.metrics.Leader.Set(1)
 }

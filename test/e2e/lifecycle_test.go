@@ -51,7 +51,8 @@ var _ = Describe("The scheduler's process", Label("lifecycle"), func() {
 		expectRefusal(cluster.LaunchScheduler(), "forbidden", "resourceslices")
 	})
 
-	It("names an informer that never syncs", Label("slow"), func() {
+	It("names an informer that never syncs", func() {
+		cluster.Configure("service.stallTimeout", "5s")
 		cluster.Faults().Inject(faults.Requests("", "csinodes"), faults.Hold())
 		expectRefusal(cluster.LaunchScheduler(), "CSINode")
 	})

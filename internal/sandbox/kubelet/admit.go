@@ -16,6 +16,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 )
 
@@ -59,6 +60,9 @@ func lacksRoom(pod *v1.Pod, node *v1.Node, neighbours []*v1.Pod) *Rejection {
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		want, have, capacity := wanted[name], used[name], node.Status.Allocatable[name]
+		if _, offered := node.Status.Allocatable[name]; !offered && v1helper.IsExtendedResourceName(name) {
+			continue // A kubelet takes it for a resource of the cluster's.
+		}
 		total := want.DeepCopy()
 		total.Add(have)
 		if !want.IsZero() && total.Cmp(capacity) > 0 {

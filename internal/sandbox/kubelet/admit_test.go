@@ -14,7 +14,7 @@ func TestAdmit(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: "n1", Labels: map[string]string{"pool": "a"}},
 		Spec:       v1.NodeSpec{Taints: []v1.Taint{{Key: "busy", Effect: v1.TaintEffectNoSchedule}}},
 		Status: v1.NodeStatus{Allocatable: v1.ResourceList{
-			v1.ResourceCPU: resource.MustParse("2"), v1.ResourcePods: resource.MustParse("3"),
+			v1.ResourceCPU: resource.MustParse("2"), v1.ResourcePods: resource.MustParse("3"), gpu: resource.MustParse("0"),
 		}},
 	}
 	pod := func(name v1.ResourceName, quantity string, changes ...func(*v1.Pod)) *v1.Pod {
@@ -44,7 +44,8 @@ func TestAdmit(t *testing.T) {
 		"one millicore too many":        {pod("cpu", "1001m"), []*v1.Pod{pod("cpu", "1")}, "OutOfcpu"},
 		"no request on a shrunken node": {empty, []*v1.Pod{pod("cpu", "3")}, ""},
 		"too many pods":                 {empty, []*v1.Pod{empty, empty, empty}, "OutOfpods"},
-		"resource that the node lacks":  {pod(gpu, "1"), nil, "OutOf" + gpu},
+		"resource of the cluster's":     {pod("example.com/licence", "1"), nil, ""},
+		"resource that has run out":     {pod(gpu, "1"), nil, "OutOf" + gpu},
 		"resource that a claim brings":  {pod(gpu, "1", backedByClaim), nil, ""},
 		"wrong node":                    {pod("cpu", "0", otherPool), nil, "NodeAffinity"},
 		"taken host port":               {pod("cpu", "0", hostPort), []*v1.Pod{pod("cpu", "0", hostPort)}, "NodePorts"},

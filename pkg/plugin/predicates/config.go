@@ -18,7 +18,9 @@ const emptyConfig = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSched
 
 // ProfileOptions are what the ConfigMaps and Bridle itself add to the user's profile.
 type ProfileOptions struct {
-	Name              string
+	Name string
+	// Gate is set in plugin mode. Ours is then the profile that enables this plugin, and keeps its name.
+	Gate              string
 	VolumeBindTimeout time.Duration
 	// First are plugins that run before all others, and so Unreserve after them.
 	First []string
@@ -27,7 +29,7 @@ type ProfileOptions struct {
 }
 
 // LoadConfig reads a KubeSchedulerConfiguration, which may be empty, and fits
-// its one profile to a scheduler in which core chooses, orders and preempts.
+// our profile, which it puts first, to a scheduler in which core chooses, orders and preempts.
 func LoadConfig(file []byte, opts ProfileOptions) (*schedulerconfig.KubeSchedulerConfiguration, error) {
 	file = bytes.TrimPrefix(file, []byte("\ufeff"))
 	if len(bytes.TrimSpace(file)) == 0 {
@@ -46,18 +48,48 @@ func LoadConfig(file []byte, opts ProfileOptions) (*schedulerconfig.KubeSchedule
 		return nil, err
 	}
 	defaulted.APIVersion = kind.GroupVersion().String()
+	ours, err := findProfile(defaulted, opts)
+	if err != nil {
+		return nil, err
+	}
 	var asked wishes
 	if len(written.Profiles) > 0 {
-		asked = wishes(written.Profiles[0])
+		asked = wishes(written.Profiles[ours])
 	}
 	if err := refuseUnsupported(written, asked); err != nil {
 		return nil, err
 	}
-	fitProfile(&defaulted.Profiles[0], asked, opts)
+	profiles := defaulted.Profiles
+	profiles[0], profiles[ours] = profiles[ours], profiles[0]
+	fitProfile(&profiles[0], asked, opts)
 	if err := validation.ValidateKubeSchedulerConfiguration(defaulted); err != nil {
 		return nil, err
 	}
 	return defaulted, nil
+}
+
+// findProfile returns the index of ours.
+func findProfile(cfg *schedulerconfig.KubeSchedulerConfiguration, opts ProfileOptions) (int, error) {
+	if opts.Gate == "" {
+		if len(cfg.Profiles) > 1 {
+			return 0, errors.New("profiles: only one is supported; it serves all of service.schedulerNames")
+		}
+		cfg.Profiles[0].SchedulerName = opts.Name
+		return 0, nil
+	}
+	has := func(plugins []schedulerconfig.Plugin, names ...string) bool {
+		return slices.ContainsFunc(plugins, func(p schedulerconfig.Plugin) bool { return slices.Contains(names, p.Name) })
+	}
+	gated := func(p schedulerconfig.KubeSchedulerProfile) bool { return has(p.Plugins.MultiPoint.Enabled, opts.Gate) }
+	ours := slices.IndexFunc(cfg.Profiles, gated)
+	if ours < 0 || slices.ContainsFunc(cfg.Profiles[ours+1:], gated) {
+		return 0, fmt.Errorf("profiles: exactly one must enable %s under multiPoint", opts.Gate)
+	}
+	if plugins := cfg.Profiles[ours].Plugins; has(plugins.MultiPoint.Enabled, names.DefaultPreemption) && !has(plugins.PostFilter.Disabled, names.DefaultPreemption, "*") {
+		return 0, fmt.Errorf("profile %s leaves DefaultPreemption on beside %s: disable it, or it would evict pods behind core's back",
+			cfg.Profiles[ours].SchedulerName, opts.Gate)
+	}
+	return ours, nil
 }
 
 // wishes is a profile as its user wrote it.
@@ -88,9 +120,6 @@ func refuseUnsupported(written *configv1.KubeSchedulerConfiguration, asked wishe
 	if len(written.Extenders) > 0 {
 		refusals = append(refusals, errors.New("extenders are not supported: core chooses the node"))
 	}
-	if len(written.Profiles) > 1 {
-		refusals = append(refusals, errors.New("profiles: only one is supported; it serves all of service.schedulerNames"))
-	}
 	plugins := asked.plugins()
 	if lists(names.DefaultPreemption, plugins.MultiPoint.Enabled, plugins.PostFilter.Enabled, plugins.PreEnqueue.Enabled) {
 		refusals = append(refusals, errors.New("plugin DefaultPreemption is not supported: it would evict pods behind core's back"))
@@ -108,7 +137,6 @@ func refuseQueueSort(plugin string) error {
 }
 
 func fitProfile(profile *schedulerconfig.KubeSchedulerProfile, asked wishes, opts ProfileOptions) {
-	profile.SchedulerName = opts.Name
 	plugins, wanted := profile.Plugins, asked.plugins()
 	scores := func(name string) bool { return lists(name, wanted.MultiPoint.Enabled, wanted.Score.Enabled) }
 

@@ -39,12 +39,13 @@ type guard struct {
 // guarded wraps a plugin's factory. A guard has the methods of every extension
 // point, so the factory closes those in the profile that the plugin lacks. The
 // framework reads the profile only after it has called all factories.
-func guarded(name string, factory frameworkruntime.PluginFactory, profile *schedulerconfig.Plugins, opts guardOptions) frameworkruntime.PluginFactory {
+func guarded(name string, factory frameworkruntime.PluginFactory, ours schedulerconfig.KubeSchedulerProfile, opts guardOptions) frameworkruntime.PluginFactory {
 	return func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 		plugin, err := factory(ctx, args, handle)
-		if err != nil {
-			return nil, err
+		if err != nil || handle.ProfileName() != ours.SchedulerName {
+			return plugin, err
 		}
+		profile := ours.Plugins
 		self := schedulerconfig.Plugin{Name: name}
 		isSelf := func(p schedulerconfig.Plugin) bool { return p.Name == name }
 		if is[fwk.QueueSortPlugin](plugin) && slices.ContainsFunc(profile.MultiPoint.Enabled, isSelf) &&

@@ -1,12 +1,14 @@
 // Package predicates hosts the real kube-scheduler framework, with its cache
 // and informers, and answers "does it fit", "where best" and "what if these
-// go". It never runs kube-scheduler's own loop or queue, and decides nothing.
+// go". It never gives a pod of ours to kube-scheduler's own loop or queue, and
+// decides nothing.
 //
 // It is not for import from outside Bridle.
 package predicates
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,6 +29,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 )
@@ -36,8 +39,10 @@ type Options struct {
 	Client     kubernetes.Interface
 	RESTConfig *rest.Config
 	Recorder   events.EventRecorderLogger
-	// Config has one profile; see [LoadConfig].
+	// Config comes from [LoadConfig]. Its first profile is the Host's.
 	Config *schedulerconfig.KubeSchedulerConfiguration
+	// Neighbours is set in plugin mode.
+	Neighbours *Neighbours
 	// Plugins are Bridle's own. UserPlugins run behind a guard.
 	Plugins, UserPlugins frameworkruntime.Registry
 	// PreBindTimeout bounds the PreBind of a user's plugin.
@@ -58,8 +63,13 @@ type Host struct {
 	// scorers are the Score plugins that may have a say about any pod.
 	scorers sets.Set[string]
 
-	// Only the goroutine that chooses nodes refreshes the snapshot, so it reads
-	// without the lock. PostFilter runs elsewhere, and takes it.
+	// neighbours is the queue of kube-scheduler's other profiles, if there are any.
+	neighbours queue.SchedulingQueue
+
+	// turn is held from Refresh to Yield, and covers PreFilter, Filter, assume and Reserve.
+	turn    sync.Mutex
+	hasTurn bool
+	// Whoever has the turn reads the snapshot freely. PostFilter runs elsewhere, and takes this lock.
 	snapshotMu sync.RWMutex
 	snapshot   *schedulercache.Snapshot
 
@@ -91,20 +101,29 @@ func New(ctx context.Context, opts Options) (*Host, error) {
 	profile := opts.Config.Profiles[0]
 	registry := frameworkruntime.Registry{}
 	for name, factory := range opts.UserPlugins {
-		registry[name] = guarded(name, factory, profile.Plugins, guardOptions{h.snapshotMu.RLocker(), opts.PreBindTimeout})
+		registry[name] = guarded(name, factory, profile, guardOptions{h.snapshotMu.RLocker(), opts.PreBindTimeout})
 	}
 	if err := registry.Merge(opts.Plugins); err != nil {
 		return nil, err
 	}
-	h.scheduler, err = scheduler.New(ctx, opts.Client, h.informers, h.dynamic,
-		func(string) events.EventRecorderLogger { return opts.Recorder },
+	recorders := func(name string) events.EventRecorderLogger {
+		if name == profile.SchedulerName {
+			return opts.Recorder
+		}
+		return opts.Neighbours.Recorder(name)
+	}
+	options := []scheduler.Option{
 		scheduler.WithComponentConfigVersion(opts.Config.APIVersion),
 		scheduler.WithKubeConfig(opts.RESTConfig),
-		scheduler.WithProfiles(profile),
+		scheduler.WithProfiles(opts.Config.Profiles...),
 		scheduler.WithParallelism(opts.Config.Parallelism),
 		scheduler.WithFrameworkOutOfTreeRegistry(registry),
 		scheduler.WithNodeInfoSnapshot(h.snapshot),
-	)
+	}
+	if opts.Neighbours != nil {
+		options = append(options, opts.Neighbours.Options...)
+	}
+	h.scheduler, err = scheduler.New(ctx, opts.Client, h.informers, h.dynamic, recorders, options...)
 	if err != nil {
 		return nil, fmt.Errorf("building the scheduling framework: %w", err)
 	}
@@ -128,6 +147,9 @@ func (h *Host) Sync(ctx context.Context) error {
 	h.informers.WaitForCacheSync(ctx.Done())
 	h.dynamic.WaitForCacheSync(ctx.Done())
 
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return cause // The others had no time to sync.
+	}
 	var behind []string
 	for kind, synced := range h.informers.WaitForCacheSync(ctx.Done()) {
 		if !synced {

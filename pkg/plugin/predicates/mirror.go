@@ -116,10 +116,10 @@ func (h *Host) setPod(pod *v1.Pod) {
 	w.PodChanged(pod)
 	switch {
 	case isBound && !wasBound:
-		w.ClusterChanged(framework.EventAssignedPodAdd, nil, pod)
+		h.announce(w, framework.EventAssignedPodAdd, nil, pod)
 	case old != nil && (isBound || changedByOthers(old, pod)):
 		for _, event := range framework.PodSchedulingPropertiesChange(pod, old, true) {
-			w.ClusterChanged(event, old, pod)
+			h.announce(w, event, old, pod)
 		}
 	}
 }
@@ -143,7 +143,7 @@ func (h *Host) removePod(pod *v1.Pod) {
 
 	w.PodRemoved(pod)
 	if err == nil {
-		w.ClusterChanged(framework.EventAssignedPodDelete, cached, nil)
+		h.announce(w, framework.EventAssignedPodDelete, cached, nil)
 	}
 }
 
@@ -162,12 +162,14 @@ func (h *Host) setNode(node *v1.Node) {
 	}
 	h.mu.Unlock()
 
-	// The event for a new node is raised once core knows it.
 	w.NodeChanged(node)
-	if old != nil {
-		for _, event := range framework.NodeSchedulingPropertiesChange(node, old) {
-			w.ClusterChanged(event, old, node)
-		}
+	if old == nil {
+		// Our own pods are woken once core knows the node.
+		h.announce(nobody{}, fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add}, nil, node)
+		return
+	}
+	for _, event := range framework.NodeSchedulingPropertiesChange(node, old) {
+		h.announce(w, event, old, node)
 	}
 }
 
@@ -182,7 +184,7 @@ func (h *Host) removeNode(node *v1.Node) {
 	h.mu.Unlock()
 
 	w.NodeRemoved(node)
-	w.ClusterChanged(fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Delete}, node, nil)
+	h.announce(w, fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Delete}, node, nil)
 }
 
 func (h *Host) check(err error) {
@@ -213,5 +215,5 @@ func (h *Host) Forget(pod *v1.Pod) {
 	h.mu.Unlock()
 
 	h.check(err)
-	w.ClusterChanged(framework.EventAssignedPodDelete, pod, nil)
+	h.announce(w, framework.EventAssignedPodDelete, pod, nil)
 }

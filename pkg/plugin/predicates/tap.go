@@ -1,18 +1,33 @@
 package predicates
 
 import (
+	"sync"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/profile"
 )
+
+// Neighbours are what the profiles after the first need. kube-scheduler's own
+// loop runs them, on the same cache; see [Host.Stock].
+type Neighbours struct {
+	Recorder profile.RecorderFactory
+	Options  []scheduler.Option
+}
 
 // tapEvents turns kube-scheduler's own informer handlers into a source of
 // cluster events. Pods and nodes are followed in mirror.go instead, because core
 // must never hear of one before the framework's cache has.
 func (h *Host) tapEvents() {
-	h.scheduler.Profiles = nil // No pod is its to queue.
+	delete(h.scheduler.Profiles, h.framework.ProfileName()) // Its pods are not kube-scheduler's to queue.
+	if len(h.scheduler.Profiles) > 0 {
+		h.neighbours = h.scheduler.SchedulingQueue
+	}
 	h.scheduler.Cache = deafCache{h.cache}
 	h.scheduler.SchedulingQueue = eventTap{h.scheduler.SchedulingQueue, h}
 }
@@ -22,10 +37,25 @@ type eventTap struct {
 	host *Host
 }
 
-func (t eventTap) MoveAllToActiveOrBackoffQueue(_ klog.Logger, event fwk.ClusterEvent, before, after any, _ queue.PreEnqueueCheck) {
-	if event.Resource != fwk.Node && event.Resource != fwk.AssignedPod {
+func (t eventTap) MoveAllToActiveOrBackoffQueue(log klog.Logger, event fwk.ClusterEvent, before, after any, check queue.PreEnqueueCheck) {
+	mirrored := event.Resource == fwk.Node || event.Resource == fwk.AssignedPod
+	if t.host.neighbours != nil {
+		t.SchedulingQueue.MoveAllToActiveOrBackoffQueue(log, event, before, after, check)
+		// This is also how a neighbour's rollback is announced.
+		mirrored = mirrored && event != framework.EventAssignedPodDelete
+	}
+	if !mirrored {
 		t.host.subscriber().ClusterChanged(event, before, after)
 	}
+}
+
+// announce raises an event about a pod or a node. The neighbours may have had it
+// from their own handler, but before the cache showed the change.
+func (h *Host) announce(w Watcher, event fwk.ClusterEvent, before, after any) {
+	if h.neighbours != nil && event.Resource != fwk.TargetPod {
+		h.neighbours.MoveAllToActiveOrBackoffQueue(h.log, event, before, after, nil)
+	}
+	w.ClusterChanged(event, before, after)
 }
 
 type deafCache struct{ schedulercache.Cache }
@@ -36,3 +66,24 @@ func (deafCache) RemoveNode(klog.Logger, *v1.Node) error        { return nil }
 func (deafCache) AddPod(klog.Logger, *v1.Pod) error             { return nil }
 func (deafCache) UpdatePod(klog.Logger, *v1.Pod, *v1.Pod) error { return nil }
 func (deafCache) RemovePod(klog.Logger, *v1.Pod) error          { return nil }
+
+// Stock returns the kube-scheduler for the neighbours, for its Run. Its loop calls
+// started once, and takes turns with the Host's, so each sees the other's decisions.
+func (h *Host) Stock(started func()) *scheduler.Scheduler {
+	started = sync.OnceFunc(started)
+	next, hasTurn := h.scheduler.NextEntity, false
+	h.scheduler.NextEntity = func(log klog.Logger) (framework.QueuedEntityInfo, error) {
+		started()
+		if hasTurn {
+			h.snapshotMu.Unlock()
+			h.turn.Unlock()
+		}
+		entity, err := next(log)
+		if hasTurn = entity != nil; hasTurn {
+			h.turn.Lock()
+			h.snapshotMu.Lock()
+		}
+		return entity, err
+	}
+	return h.scheduler
+}

@@ -15,11 +15,23 @@ import (
 )
 
 // Refresh brings the snapshot up to date, which ends every Try. One goroutine
-// at a time may call it and use a Try.
+// at a time may call it and use a Try, until it calls Yield.
 func (h *Host) Refresh() {
+	if !h.hasTurn {
+		h.turn.Lock()
+		h.hasTurn = true
+	}
 	h.snapshotMu.Lock()
 	defer h.snapshotMu.Unlock()
 	h.check(h.cache.UpdateSnapshot(h.log, h.snapshot))
+}
+
+// Yield ends every Try, and lets the neighbours schedule.
+func (h *Host) Yield() {
+	if h.hasTurn {
+		h.hasTurn = false
+		h.turn.Unlock()
+	}
 }
 
 // Try is one pod held against one snapshot: PreFilter has run once, and Filter

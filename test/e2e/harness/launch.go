@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strconv"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -23,6 +24,7 @@ type Option func(*launch)
 type launch struct {
 	program    string
 	probe      bool
+	pluginMode bool
 	account    *sandbox.Account
 	proxy      *faults.Proxy
 	kubeconfig string
@@ -32,6 +34,12 @@ type launch struct {
 
 // WithProbe runs the build with the plugin that Cluster.Probe steers.
 func WithProbe() Option { return func(l *launch) { l.probe = true } }
+
+// InPluginMode reports whether BRIDLE_MODE has every spec run in plugin mode.
+func InPluginMode() bool { return os.Getenv("BRIDLE_MODE") == "plugin" }
+
+// AsPlugin runs the scheduler in plugin mode, whatever BRIDLE_MODE says.
+func AsPlugin() Option { return func(l *launch) { l.pluginMode = true } }
 
 // WithProgram runs another build.
 func WithProgram(path string) Option { return func(l *launch) { l.program = path } }
@@ -92,6 +100,9 @@ func (c *Cluster) command(options []Option) sandbox.SchedulerOptions {
 		name = "probe-scheduler"
 		c.enableProbe(&l)
 	}
+	if l.pluginMode || (InPluginMode() && l.program == "") {
+		name = enablePluginMode(&l, name)
+	}
 	if l.program == "" {
 		l.program = Program(name)
 	}
@@ -102,6 +113,22 @@ func (c *Cluster) command(options []Option) sandbox.SchedulerOptions {
 		l.args = append(l.args, "--config="+c.writeConfig(l.edits))
 	}
 	return sandbox.SchedulerOptions{Program: l.program, Kubeconfig: l.kubeconfig, Namespace: c.SchedulerNamespace, Args: l.args, Env: l.env}
+}
+
+// enablePluginMode returns the program to run. A spec's own edits come after the plugin's.
+func enablePluginMode(l *launch, name string) string {
+	l.args = append(l.args, "--secure-port=0")
+	l.edits = slices.Insert(l.edits, 0, func(config *configv1.KubeSchedulerConfiguration) {
+		config.LeaderElection.LeaderElect = new(false)
+		config.Profiles[0].Plugins.MultiPoint = configv1.PluginSet{
+			Enabled: []configv1.Plugin{{Name: "YuniKornPlugin"}}, Disabled: []configv1.Plugin{{Name: "DefaultPreemption"}},
+		}
+	})
+	if l.probe {
+		l.env = append(l.env, protocol.PluginModeVariable+"=true")
+		return name
+	}
+	return name + "-plugin"
 }
 
 func (c *Cluster) enableProbe(l *launch) {

@@ -11,5 +11,9 @@ import (
 )
 
 func main() {
-	os.Exit(shim.Main(shim.WithPlugin(protocol.PluginName, plugin.New)))
+	run := shim.Main
+	if os.Getenv(protocol.PluginModeVariable) != "" {
+		run = shim.PluginMain
+	}
+	os.Exit(run(shim.WithPlugin(protocol.PluginName, plugin.New)))
 }

@@ -79,3 +79,6 @@ type Reply struct {
 	// Timeout goes with Wait.
 	Timeout time.Duration
 }
+
+// PluginModeVariable, if set, makes the probe scheduler run in plugin mode.
+const PluginModeVariable = "PROBE_PLUGIN_MODE"

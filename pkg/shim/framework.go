@@ -1,0 +1,95 @@
+package shim
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/bridle-scheduler/bridle/internal/audit"
+	"github.com/bridle-scheduler/bridle/internal/claims"
+	"github.com/bridle-scheduler/bridle/internal/placement"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/gate"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/loadaware"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+)
+
+// buildHost builds the framework, and all else that needs an informer.
+func (r *replica) buildHost(life context.Context, limited *rest.Config) error {
+	profiles, err := r.loadProfiles()
+	if err != nil {
+		return err
+	}
+	r.backoff.initial = time.Duration(profiles.PodInitialBackoffSeconds) * time.Second
+	r.backoff.max = time.Duration(profiles.PodMaxBackoffSeconds) * time.Second
+
+	load := func() loadaware.Settings { return loadaware.Settings(r.settings.current().Load) }
+	opts := predicates.Options{
+		Client:         r.client,
+		RESTConfig:     limited,
+		Recorder:       r.recorder,
+		Config:         profiles,
+		Plugins:        frameworkruntime.Registry{claims.Name: claims.New, loadaware.Name: loadaware.Factory(load, prometheus.DefaultRegisterer)},
+		UserPlugins:    r.opts.plugins,
+		PreBindTimeout: r.settings.current().VolumeBindTimeout,
+	}
+	if stock := r.opts.stock; stock != nil {
+		opts.Plugins[gate.Name] = gate.New
+		if opts.Neighbours, err = stock.Configure(life, profiles); err != nil {
+			return err
+		}
+	}
+	if r.host, err = predicates.New(life, opts); err != nil {
+		return err
+	}
+	r.namespaces = r.host.Informers().Core().V1().Namespaces().Lister()
+	r.priorityClasses = r.host.Informers().Scheduling().V1().PriorityClasses().Lister()
+	r.budgets = placement.NewBudgets(r.host)
+	lister, err := metadata.NewForConfig(limited)
+	if err != nil {
+		return err
+	}
+	r.watches = audit.Watches(lister, r.host.Informers(), r.limiter.Relist)
+	return nil
+}
+
+// loadProfiles reads --config.
+func (r *replica) loadProfiles() (profiles *schedulerconfig.KubeSchedulerConfiguration, err error) {
+	cfg := r.settings.current()
+	opts := predicates.ProfileOptions{
+		Name:              profileName,
+		VolumeBindTimeout: cfg.VolumeBindTimeout,
+		First:             []string{claims.Name},
+		Last:              []schedulerconfig.Plugin{{Name: loadaware.Name, Weight: 1}},
+	}
+	var text []byte
+	name := r.opts.configFile
+	if r.opts.stock != nil {
+		opts.Gate = gate.Name
+		name, text = r.opts.stock.Config()
+	} else if name != "" {
+		if text, err = os.ReadFile(name); err != nil {
+			return nil, fmt.Errorf("--config: %w", err)
+		}
+	}
+	if profiles, err = predicates.LoadConfig(text, opts); err != nil {
+		return nil, fmt.Errorf("--config %s: %w", name, err)
+	}
+	if r.opts.stock == nil || name == "" {
+		return profiles, nil
+	}
+	// Otherwise some pods would have two schedulers, or none.
+	for i, profile := range profiles.Profiles {
+		if listed := slices.Contains(cfg.SchedulerNames, profile.SchedulerName); listed != (i == 0) {
+			return nil, fmt.Errorf("--config %s: profile %s must enable %s if, and only if, service.schedulerNames lists it", name, profile.SchedulerName, gate.Name)
+		}
+	}
+	return profiles, nil
+}
