@@ -99,7 +99,6 @@ var _ = Describe("A gang", Label("gangs"), func() {
 		confined := func(app, style string) fixture.PodBuilder {
 			group := fixture.Group("workers", 3, "cpu", "1")
 			group.NodeSelector = map[string]string{"for": app}
-			cluster.Create(nodeWithCPUs(app, 2).Label("for", app))
 			return gangMember(app, 3).Gang(group).NodeSelector("for", app).GangPolicy(style, timeout)
 		}
 		hard, soft := confined("hard", "Hard"), confined("soft", "Soft")
@@ -107,6 +106,8 @@ var _ = Describe("A gang", Label("gangs"), func() {
 		// A pod outside the task groups makes core's own timer panic.
 		cluster.Create(append(hard.Copies(3), fixture.Pod("outsider").App("hard").Label("member", "hard"))...)
 		cluster.Create(soft.Copies(3)...)
+		// The time runs from the first placeholder that gets a node.
+		cluster.Create(nodeWithCPUs("n1", 2).Label("for", "hard"), nodeWithCPUs("n2", 2).Label("for", "soft"))
 
 		Eventually(gangMembers("hard")).Should(harness.HavePods(4, beFailedFor("ResourceReservationTimeout", "insufficient resources")))
 		Eventually(gangPlaceholders("hard")).Should(BeEmpty())

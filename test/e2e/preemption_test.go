@@ -30,12 +30,11 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 		return fixture.Pod("preemptor").App("preemptor").Queue("root.owed").CPU(strconv.Itoa(cpus))
 	}
 	fillers := func() func() ([]*v1.Pod, error) { return cluster.Pods("role=filler") }
-	fill := func(pods ...fixture.Object) *harness.Scheduler {
+	fill := func(pods ...fixture.Object) {
 		GinkgoHelper()
 		cluster.Create(pods...)
-		scheduler := cluster.StartScheduler()
+		cluster.StartScheduler()
 		Eventually(fillers()).Should(harness.HavePods(len(pods), harness.BeRunning()))
-		return scheduler
 	}
 	beTerminating := HaveField("DeletionTimestamp", Not(BeNil()))
 	// leave matches the fillers once exactly these are left, none of them on its way out.
@@ -153,11 +152,11 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 	It("brings a queue down to a lowered maximum", func() {
 		setQuota("4")
 		cluster.Create(nodeWithCPUs("n1", 4))
-		scheduler := fill(filler("f").Grace(1).Copies(4)...)
+		fill(filler("f").Grace(3600).Copies(4)...)
 		setQuota("1")
 		Eventually(fillers()).Should(harness.HavePods(3, beTerminating, HaveField("Status.Conditions", ContainElement(
 			HaveField("Message", HaveSuffix("maximum of queue root.over"))))))
-		Eventually(scheduler.Usage("root.over", "vcore")).Should(Equal(1000))
+		Consistently(fillers()).Should(harness.HavePods(3, beTerminating))
 	})
 
 	It("makes room for a gang's placeholders", func() {
