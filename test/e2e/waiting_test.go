@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"net/http"
 	"slices"
 	"time"
 
@@ -134,6 +135,10 @@ var _ = Describe("A waiting pod", Label("waiting"), func() {
 		const hopeless = 1000
 		cluster.Configure("service.auditInterval", "30s")
 		cluster.Create(fixture.Many("n", 10, fixture.Node)...)
+		// Storing their events would take the API server longer than all the rest.
+		cluster.Faults().Inject(faults.Requests("create", "events"), faults.Answer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusCreated)
+		})))
 		cluster.CreateAtOnce(fixture.Pod("huge").CPU("5").Copies(hopeless)...)
 		scheduler := cluster.StartScheduler()
 		cluster.Create(fixture.Pod("small").CPU("1"))
