@@ -44,8 +44,8 @@ type running struct {
 	scheduler *sandbox.Scheduler
 }
 
-// run starts a cluster and its scheduler, calls use, and stops both.
-func (f *clusterFlags) run(cmd *cobra.Command, use func(context.Context, running) error) (err error) {
+// run starts a cluster and its scheduler, which finds configMaps, calls use, and stops both.
+func (f *clusterFlags) run(cmd *cobra.Command, configMaps []sandbox.Object, use func(context.Context, running) error) (err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (f *clusterFlags) run(cmd *cobra.Command, use func(context.Context, running
 	}
 	defer r.proxy.Close()
 
-	if r.scheduler, err = f.startScheduler(ctx, r, program); err != nil {
+	if r.scheduler, err = f.startScheduler(ctx, r, program, configMaps); err != nil {
 		return err
 	}
 	defer func() {
@@ -85,8 +85,8 @@ func (f *clusterFlags) run(cmd *cobra.Command, use func(context.Context, running
 	return use(cmd.Context(), r)
 }
 
-func (f *clusterFlags) startScheduler(ctx context.Context, r running, program string) (*sandbox.Scheduler, error) {
-	if err := r.cluster.Create(ctx, "", fixture.Namespace(namespace)); err != nil {
+func (f *clusterFlags) startScheduler(ctx context.Context, r running, program string, configMaps []sandbox.Object) (*sandbox.Scheduler, error) {
+	if err := r.cluster.Create(ctx, namespace, append([]sandbox.Object{fixture.Namespace(namespace)}, configMaps...)...); err != nil {
 		return nil, err
 	}
 	account, err := r.cluster.CreateSchedulerAccount(ctx, namespace)

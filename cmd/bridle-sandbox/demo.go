@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bridle-scheduler/bridle/internal/sandbox"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/demo"
 )
 
@@ -17,10 +18,10 @@ func demoCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Show GPU and volume pods on their way through rollback to a node",
+		Short: "Show pods on their way through rollback to a node, and a team winning its GPUs back",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.run(cmd, func(ctx context.Context, r running) error {
+			return flags.run(cmd, []sandbox.Object{demo.Configuration()}, func(ctx context.Context, r running) error {
 				ctx, cancel := context.WithTimeout(ctx, timeout)
 				defer cancel()
 				if err := demo.Run(ctx, r.cluster, r.proxy, cmd.OutOrStdout()); err != nil {

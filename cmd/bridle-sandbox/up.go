@@ -35,7 +35,7 @@ func upCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return flags.run(cmd, func(ctx context.Context, r running) error {
+			return flags.run(cmd, nil, func(ctx context.Context, r running) error {
 				webhook, err := startAdmission(ctx, r.cluster, program)
 				if err != nil {
 					return err

@@ -1,5 +1,5 @@
-// Package demo submits a few pods, makes some of them fail, and prints what the
-// API server says of each. It must print nothing about a pod that it has not read there.
+// Package demo submits a few pods, makes some of them fail and some compete, and prints
+// what the API server says of each. It must print nothing about a pod that it has not read there.
 package demo
 
 import (
@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bridle-scheduler/bridle/internal/sandbox"
@@ -49,18 +50,39 @@ func scenes() []scene {
 	}}
 }
 
-// Run plays the scenes on a furnished cluster whose scheduler talks through
-// proxy. It fails if a pod is not running when ctx ends.
+// Run plays the scenes on a furnished cluster whose scheduler has Configuration
+// and talks through proxy. It fails if a pod is not running when ctx ends.
 func Run(ctx context.Context, cluster *sandbox.Cluster, proxy *faults.Proxy, out io.Writer) error {
-	all := scenes()
-	for i, s := range all {
+	number := 0
+	begin := func(title string) *narrator {
+		number++
 		n := &narrator{client: cluster.Client, out: out, start: time.Now()}
-		n.printf("\n%d. %s\n", i+1, s.title)
-		if err := s.play(ctx, cluster, proxy, n); err != nil {
+		n.printf("\n%d. %s\n", number, title)
+		return n
+	}
+	for _, s := range scenes() {
+		if err := s.play(ctx, cluster, proxy, begin(s.title)); err != nil {
 			return fmt.Errorf("pod %s did not arrive: %w", s.pod.Name, err)
 		}
 	}
-	_, err := fmt.Fprintf(out, "\nAll %d pods are running.\n", len(all))
+	if err := playTeams(ctx, cluster, begin(teamsTitle)); err != nil {
+		return fmt.Errorf("the teams did not arrive at their shares: %w", err)
+	}
+	return conclude(ctx, cluster, out)
+}
+
+// conclude counts the pods that are left, all of which must run.
+func conclude(ctx context.Context, cluster *sandbox.Cluster, out io.Writer) error {
+	pods, err := cluster.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods.Items {
+		if pod.Status.Phase != v1.PodRunning {
+			return fmt.Errorf("pod %s is %s", pod.Name, pod.Status.Phase)
+		}
+	}
+	_, err = fmt.Fprintf(out, "\nAll %d pods are running.\n", len(pods.Items))
 	return err
 }
 

@@ -16,6 +16,8 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/sandbox/kubelet"
 )
 
+const pollInterval = 50 * time.Millisecond
+
 // narrator prints a pod's way.
 type narrator struct {
 	client kubernetes.Interface
@@ -34,7 +36,7 @@ func (n *narrator) follow(ctx context.Context, name string, awaited []string) er
 		pod    *v1.Pod
 		events []v1.Event
 	)
-	err := wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		latest, err := n.client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return false, err
@@ -42,48 +44,68 @@ func (n *narrator) follow(ctx context.Context, name string, awaited []string) er
 		if pod = latest; pod.Status.Phase == v1.PodFailed {
 			return false, fmt.Errorf("%s: %s", pod.Status.Reason, pod.Status.Message)
 		}
-		list, err := n.client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{
-			FieldSelector: fields.OneTermEqualSelector("involvedObject.uid", string(pod.UID)).String(),
-		})
-		if err != nil {
+		if events, err = n.events(ctx, "involvedObject.uid", string(pod.UID)); err != nil {
 			return false, err
 		}
-		events = list.Items
 		missing := slices.ContainsFunc(awaited, func(reason string) bool {
 			return !slices.ContainsFunc(events, func(e v1.Event) bool { return e.Reason == reason })
 		})
 		return pod.Status.Phase == v1.PodRunning && !missing, nil
 	})
-
-	slices.SortStableFunc(events, func(a, b v1.Event) int { return a.EventTime.Compare(b.EventTime.Time) })
-	for _, event := range events {
-		n.printf("   %5.2fs  %-18s %s\n", max(0, event.EventTime.Sub(n.start).Seconds()), event.Reason, event.Message)
-	}
+	n.printEvents(events, func(event v1.Event) string { return event.Message })
 	if err != nil {
 		return err
 	}
 	return n.describe(ctx, pod)
 }
 
+func (n *narrator) events(ctx context.Context, field, value string) ([]v1.Event, error) {
+	list, err := n.client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(field, value).String()})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+func (n *narrator) printEvents(events []v1.Event, text func(v1.Event) string) {
+	slices.SortStableFunc(events, func(a, b v1.Event) int { return a.EventTime.Compare(b.EventTime.Time) })
+	for _, event := range events {
+		n.printf("   %5.2fs  %-18s %s\n", max(0, event.EventTime.Sub(n.start).Seconds()), event.Reason, text(event))
+	}
+}
+
+// devices returns those in a pod's claims, as pool/device.
+func (n *narrator) devices(ctx context.Context, pod *v1.Pod) ([]string, error) {
+	claims, err := kubelet.ClaimNames(pod)
+	if err != nil {
+		return nil, err
+	}
+	var devices []string
+	for _, name := range claims {
+		claim, err := n.client.ResourceV1().ResourceClaims(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		if claim.Status.Allocation == nil {
+			return nil, fmt.Errorf("claim %s has lost its devices", name)
+		}
+		for _, device := range claim.Status.Allocation.Devices.Results {
+			devices = append(devices, device.Pool+"/"+device.Device)
+		}
+	}
+	return devices, nil
+}
+
 // describe prints where the pod runs, and with what.
 func (n *narrator) describe(ctx context.Context, pod *v1.Pod) error {
 	n.printf("   => %s runs on %s", pod.Name, pod.Spec.NodeName)
 	defer n.printf("\n")
-	claims, err := kubelet.ClaimNames(pod)
+	devices, err := n.devices(ctx, pod)
 	if err != nil {
 		return err
 	}
-	for _, name := range claims {
-		claim, err := n.client.ResourceV1().ResourceClaims(namespace).Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		if claim.Status.Allocation == nil {
-			return fmt.Errorf("claim %s has lost its devices", name)
-		}
-		for _, device := range claim.Status.Allocation.Devices.Results {
-			n.printf(", device %s/%s", device.Pool, device.Device)
-		}
+	for _, device := range devices {
+		n.printf(", device %s", device)
 	}
 	for _, volume := range pod.Spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil {
