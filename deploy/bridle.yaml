@@ -439,14 +439,14 @@ spec:
             - {name: http1, containerPort: 9080}
             - {name: health, containerPort: 9081}
           startupProbe:
-            httpGet: {scheme: HTTP, port: health, path: /healthz}
+            httpGet: {port: health, path: /healthz}
             periodSeconds: 2
             failureThreshold: 150
           livenessProbe:
-            httpGet: {scheme: HTTP, port: health, path: /healthz}
+            httpGet: {port: health, path: /healthz}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {scheme: HTTP, port: health, path: /readyz}
+            httpGet: {port: health, path: /readyz}
             periodSeconds: 5
             timeoutSeconds: 5
           resources:

@@ -1,7 +1,7 @@
 # The names follow Apache YuniKorn's chart, so that its values files carry over.
 # Values at the top level are the scheduler's.
 
-# One replica schedules and the others stand by. Plugin mode always runs one.
+# One replica schedules and the others stand by.
 replicaCount: 2
 serviceAccount: yunikorn-admin
 imagePullSecrets: []
@@ -19,7 +19,8 @@ pluginImage:
   tag: ""
   pullPolicy: IfNotPresent
 
-# The text of a KubeSchedulerConfiguration, passed with --config.
+# The text of a KubeSchedulerConfiguration, passed with --config. In plugin mode it needs
+# `leaderElection: {leaderElect: false}`: the role does not grant kube-scheduler's own Lease.
 schedulerConfiguration: ""
 
 # The keys of ConfigMap yunikorn-defaults. The chart adds service.leaderElection: "true".

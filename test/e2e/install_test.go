@@ -56,8 +56,18 @@ var _ = Describe("The chart", Label("install"), func() {
 			HaveField("Spec.Containers", ContainElement(HaveField("Image", HaveSuffix(":next"))))))
 		Expect(setup.secret().Data).To(Equal(secret))
 
-		By("upgrading to pods that hold no Lease")
+		By("upgrading to plugin mode")
 		Expect(helmRelease("upgrade", chart, "--set=enableSchedulerPlugin=true")).To(Succeed())
+		Expect(installedDeployment(scheduler).Spec).To(And(
+			HaveField("Strategy.Type", appsv1.RollingUpdateDeploymentStrategyType), HaveField("Replicas", HaveValue(BeEquivalentTo(2))),
+			HaveField("Template.Spec.Containers", ContainElement(And(
+				HaveField("Image", ContainSubstring(":scheduler-plugin-")), HaveField("Args", ConsistOf("--secure-port=0")))))))
+
+		Expect(helmRelease("upgrade", chart, helmValues("{enableSchedulerPlugin: true, schedulerConfiguration: 'profiles: [{}, {}]'}"))).To(
+			MatchError(ContainSubstring("several profiles")))
+
+		By("upgrading to pods that hold no Lease")
+		Expect(helmRelease("upgrade", chart, helmValues("{replicaCount: 1, yunikornDefaults: {service.leaderElection: 'false'}}"))).To(Succeed())
 		Expect(installedDeployment(scheduler).Spec).To(And(
 			HaveField("Strategy.Type", appsv1.RecreateDeploymentStrategyType), HaveField("Replicas", HaveValue(BeEquivalentTo(1)))))
 

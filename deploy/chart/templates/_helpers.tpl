@@ -33,7 +33,7 @@ Apache's chart makes some objects by hooks. Helm would refuse to adopt them, so 
 {{- range list "processNamespaces" "bypassNamespaces" "labelNamespaces" "noLabelNamespaces" }}
   {{- $_ := set $deprecated (print "admissionController.filtering." .) (get $.Values.admissionController .) }}
 {{- end }}
-{{- $data := dict "service.leaderElection" (not .Values.enableSchedulerPlugin | toString) }}
+{{- $data := dict "service.leaderElection" "true" }}
 {{- range $key, $value := $deprecated }}
   {{- if $value }}{{ $_ := set $data $key $value }}{{ end }}
 {{- end }}

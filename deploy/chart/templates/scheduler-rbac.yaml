@@ -60,19 +60,6 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/binding, resourceclaims/status]
     verbs: [patch, update]
-  {{- if .Values.enableSchedulerPlugin }}
-  # kube-scheduler checks who asks for its metrics.
-  - apiGroups: [authentication.k8s.io]
-    resources: [tokenreviews]
-    verbs: [create]
-  - apiGroups: [authorization.k8s.io]
-    resources: [subjectaccessreviews]
-    verbs: [create]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [extension-apiserver-authentication]
-    verbs: [get, list, watch]
-  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

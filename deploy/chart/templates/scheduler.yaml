@@ -4,9 +4,11 @@
 {{- end }}
 {{- $component := list . "yunikorn-scheduler" }}
 {{- $plugin := .Values.enableSchedulerPlugin }}
-{{- $replicas := $plugin | ternary (min 1 .Values.replicaCount) (int64 .Values.replicaCount) }}
+{{- $replicas := int64 .Values.replicaCount }}
 {{- $elects := include "bridle.elects" . }}
-{{- if and (gt $replicas 1) (ne $elects "true") }}
+{{- if and (gt $replicas 1) (include "bridle.otherProfiles" .) }}
+  {{- fail "schedulerConfiguration has several profiles, and the Lease covers only core's, so replicaCount must be 1" }}
+{{- else if and (gt $replicas 1) (ne $elects "true") }}
   {{- fail "service.leaderElection is off in yunikornDefaults or in ConfigMap yunikorn-configs, so replicaCount must be 1" }}
 {{- end }}
 {{- $handover := include "bridle.handover" . }}
@@ -17,8 +19,7 @@
 {{- $annotations := dict "bridle/leader-election" $elects }}
 {{- with .Values.schedulerConfiguration }}
   {{- $_ := set $annotations "bridle/configuration-checksum" (sha256sum .) }}
-{{- end }}
-{{- $scheme := $plugin | ternary "HTTPS" "HTTP" -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "bridle.metadata" $component | nindent 2 }}
@@ -44,8 +45,17 @@ spec:
       containers:
         - name: yunikorn-scheduler-k8s
           {{- include "bridle.image" ($plugin | ternary (list . .Values.pluginImage "scheduler-plugin") (list . .Values.image "scheduler")) | nindent 10 }}
+          {{- if or $plugin .Values.schedulerConfiguration }}
+          args:
+            {{- if $plugin }}
+            # The health port serves the probes and the metrics, and needs no right to review tokens.
+            - --secure-port=0
+            {{- end }}
+            {{- if .Values.schedulerConfiguration }}
+            - --config=/etc/bridle/scheduler.yaml
+            {{- end }}
+          {{- end }}
           {{- if .Values.schedulerConfiguration }}
-          args: [--config=/etc/bridle/scheduler.yaml]
           volumeMounts:
             - {name: configuration, mountPath: /etc/bridle, readOnly: true}
           {{- end }}
@@ -59,16 +69,16 @@ spec:
             {{- include "bridle.goEnv" .Values | nindent 12 }}
           ports:
             - {name: http1, containerPort: 9080}
-            - {name: health, containerPort: {{ $plugin | ternary 10259 9081 }}}
+            - {name: health, containerPort: 9081}
           startupProbe:
-            httpGet: {scheme: {{ $scheme }}, port: health, path: /healthz}
+            httpGet: {port: health, path: /healthz}
             periodSeconds: 2
             failureThreshold: 150
           livenessProbe:
-            httpGet: {scheme: {{ $scheme }}, port: health, path: /healthz}
+            httpGet: {port: health, path: /healthz}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {scheme: {{ $scheme }}, port: health, path: /readyz}
+            httpGet: {port: health, path: /readyz}
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
