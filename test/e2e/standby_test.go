@@ -153,7 +153,7 @@ var _ = Describe("Standby replicas", Label("reliability"), func() {
 
 	It("do not start without the right to the Lease, and say so", func() {
 		cluster.Configure("service.leaderElection", "true")
-		scheduler := cluster.LaunchScheduler()
+		scheduler := cluster.LaunchScheduler(harness.WithAccount(cluster.ApacheAccount()))
 		Expect(scheduler.Wait()).To(Equal(1))
 		Expect(scheduler.LogLines("service.leaderElection", "Lease yunikorn-scheduler", "forbidden")()).NotTo(BeEmpty())
 	})

@@ -47,15 +47,24 @@ func (c *Cluster) ConfigMap(name string, data ...string) *v1.ConfigMap {
 	return configMap
 }
 
-// Account returns the scheduler's service account, which has Apache's roles.
+// Account returns the scheduler's service account, which has the chart's roles.
 func (c *Cluster) Account() sandbox.Account {
 	GinkgoHelper()
 	if c.account == nil {
-		account, err := c.Sandbox.CreateSchedulerAccount(c.ctx, c.SchedulerNamespace)
+		account, err := c.Sandbox.CreateChartSchedulerAccount(c.ctx, c.SchedulerNamespace)
 		Expect(err).NotTo(HaveOccurred())
 		c.account = &account
 	}
 	return *c.account
+}
+
+// ApacheAccount returns the same account with Apache's roles instead, for WithAccount.
+// A spec can have only one of the two.
+func (c *Cluster) ApacheAccount() sandbox.Account {
+	GinkgoHelper()
+	account, err := c.Sandbox.CreateSchedulerAccount(c.ctx, c.SchedulerNamespace)
+	Expect(err).NotTo(HaveOccurred())
+	return account
 }
 
 // Grant gives the scheduler further rights in the whole cluster.
@@ -64,12 +73,10 @@ func (c *Cluster) Grant(rules ...rbacv1.PolicyRule) {
 	Expect(c.Sandbox.Grant(c.ctx, c.Account(), rules...)).To(Succeed())
 }
 
-// EnableLeaderElection turns it on, and grants the Lease.
+// EnableLeaderElection turns it on.
 func (c *Cluster) EnableLeaderElection() {
 	GinkgoHelper()
 	c.Configure("service.leaderElection", "true")
-	Expect(c.Sandbox.GrantInNamespace(c.ctx, c.Account(),
-		sandbox.Rule("get list watch create update patch", "coordination.k8s.io", "leases"))).To(Succeed())
 }
 
 // writeDefaults leaves alone a map that the spec has made.
