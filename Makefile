@@ -54,7 +54,7 @@ test-plugin: build ## Run suites in plugin mode; LABELS='!long' runs all of them
 	$(call suites,plugin,(pipeline || gangs || recovery) && !long)
 
 .PHONY: lint
-lint: $(GOLANGCI_LINT) ## Check format, style and the order of imports
+lint: $(GOLANGCI_LINT) ## Check format and style
 	$(GOLANGCI_LINT) run
 	@deps=$$(go list -deps ./cmd/yunikorn-...) && if echo "$$deps" | grep -E '$(SERVERS)'; then \
 		echo 'Only the sandbox may link the API server or etcd.' >&2; exit 1; fi
