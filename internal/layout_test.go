@@ -13,7 +13,7 @@ import (
 
 const module = "github.com/bridle-scheduler/bridle/"
 
-// layout lists the places from the top down. A place includes the packages under it.
+// layout lists the places from the top down, as docs/architecture.md does. A place includes the packages under it.
 func layout() []string {
 	return []string{
 		"test",
@@ -23,15 +23,15 @@ func layout() []string {
 		"pkg/shim",
 		"pkg/admission",
 		"internal/audit",
-		"internal/placement",
+		"internal/election",
 		"pkg/plugin/gate",
+		"internal/placement",
 		"pkg/plugin/loadaware",
+		"internal/claims",
 		"pkg/pipeline",
 		"internal/parking",
-		"internal/claims",
 		"pkg/plugin/predicates",
 		"pkg/plugin/store",
-		"internal/election",
 		"internal/kube",
 		"internal/core",
 		"internal/metrics",
