@@ -1,12 +1,14 @@
 package core
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/apache/yunikorn-core/pkg/common"
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
 	sicommon "github.com/apache/yunikorn-scheduler-interface/lib/go/common"
 	"github.com/apache/yunikorn-scheduler-interface/lib/go/si"
@@ -23,6 +25,8 @@ const (
 	rejectionMemory = 500 * time.Millisecond
 )
 
+var errRecoveryQueue = errors.New("queue " + common.RecoveryQueueFull + " is only for pods that already run")
+
 // application is added to core when its first pod is, and again whenever it has
 // run empty: one that core revives from Completing skips maxapplications.
 type application struct {
@@ -32,6 +36,8 @@ type application struct {
 	// queues is the path from the root's child down to its own queue.
 	queues []*objects.Queue
 	inCore int
+	// pendingAt counts the pending asks by priority.
+	pendingAt map[int32]int
 	// spent is set once it has run empty.
 	spent   bool
 	waiting map[*Pod]struct{}
@@ -54,7 +60,7 @@ func (c *Core) application(definition *workload.Application) *application {
 	if app != nil {
 		c.retire(app)
 	}
-	app = &application{Application: definition, waiting: map[*Pod]struct{}{}}
+	app = &application{Application: definition, waiting: map[*Pod]struct{}{}, pendingAt: map[int32]int{}}
 	c.apps[app.ID] = app
 	return app
 }
@@ -66,11 +72,16 @@ func (c *Core) enter(app *application) *cache.Rejection {
 	}
 	now := time.Now()
 	if now.After(app.retryAt) {
-		request := app.request(!app.reserved)
+		request, wasAccepted := app.request(!app.reserved), app.accepted
 		err := c.addApplication(app, request)
 		if err != nil && app.accepted && request.PlaceholderAsk != nil {
 			// Its queue has changed, and would no longer admit the gang.
 			err = c.addApplication(app, app.request(false))
+		}
+		if err == nil && common.IsRecoveryQueue(app.object.GetQueuePath()) {
+			// Core lets a pod name that queue, which has no limits.
+			c.sendRemoval(app.ID)
+			app.object, app.accepted, err = nil, wasAccepted, errRecoveryQueue
 		}
 		if err == nil {
 			return nil

@@ -77,7 +77,11 @@ func (c callback) Predicates(args *si.PredicatesArgs) error {
 	case pod == nil:
 		return errUnknownPod
 	case args.Allocate:
-		return c.decider.Fits(pod, args.NodeID)
+		err := c.decider.Fits(pod, args.NodeID)
+		if err == nil {
+			c.skipPriorityScan(pod)
+		}
+		return err
 	case pod.HasSlots():
 		// Core reserves no node for a member that has placeholders.
 		return c.decider.MaySwap(pod, args.NodeID)

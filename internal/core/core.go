@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/yunikorn-core/pkg/common"
@@ -37,8 +38,11 @@ import (
 const (
 	// tick is the period for what only time can start: reservations, preemption, clean-up.
 	tick = time.Second
-	// congestionPause is how long the loop waits for the API server to catch up.
+	// With many pods waiting, the period grows to restPerCycle times a cycle, up to maxTick.
+	restPerCycle, maxTick = 100, 5 * time.Second
+	// congestionPause is how long the loop waits at a time for the API server or the parking lot.
 	congestionPause = 2 * time.Millisecond
+	maxPause        = 250 * time.Millisecond
 	// forever stands in for core's timers that would act beside the loop.
 	forever = 100 * 365 * 24 * time.Hour
 )
@@ -105,12 +109,21 @@ type Core struct {
 	reserving  map[*application]struct{}
 	preemptors map[*Pod]*preemption
 	history    appHistory
+	// backlogs are the lines with pods that core has yet to hear of.
+	lines    map[lineKey]*line
+	backlogs map[*line]struct{}
+	// overstated are the applications whose highest priority is, for this cycle.
+	overstated []*application
 	holdSerial int
 
-	open     bool
+	open bool
+	// idle is set if the last cycle decided nothing.
+	idle     bool
 	pending  int
 	epoch    uint64
 	lastTick time.Time
+	pauses   atomic.Int32
+	pausedAt time.Time
 	// rejection is the answer to the request just sent, if that was a no.
 	rejection string
 
@@ -133,6 +146,8 @@ func Start(opts Options) (*Core, error) {
 		waiting:    map[*application]struct{}{},
 		reserving:  map[*application]struct{}{},
 		preemptors: map[*Pod]*preemption{},
+		lines:      map[lineKey]*line{},
+		backlogs:   map[*line]struct{}{},
 		plans:      map[*Pod]map[string][]*Pod{},
 	}
 	c.cluster = c.scheduler.GetClusterContext()
@@ -177,6 +192,23 @@ func (c *Core) Open(opened func()) {
 		c.open = true
 		opened()
 	})
+}
+
+// Pause keeps core from scheduling until all that is sent before resume is in
+// core, or for maxPause. Any goroutine may call either.
+func (c *Core) Pause() (resume func()) {
+	c.pauses.Add(1)
+	return func() { c.loop.Post(func() { c.pauses.Add(-1) }) }
+}
+
+// paused lets a cycle through now and then, however the pauses overlap.
+func (c *Core) paused(now time.Time) bool {
+	if c.pauses.Load() > 0 && c.pausedAt.IsZero() {
+		c.pausedAt = now
+	} else if c.pauses.Load() == 0 || now.Sub(c.pausedAt) >= maxPause {
+		c.pausedAt = time.Time{}
+	}
+	return !c.pausedAt.IsZero()
 }
 
 // Wake makes core look at its pending asks again. Any goroutine may call it.
@@ -249,15 +281,18 @@ func (c *Core) step() time.Duration {
 		c.lastTick = now
 		c.housekeep(now)
 	}
-	if c.pending > 0 && c.decider.Congested() {
+	if c.paused(now) || (c.pending > 0 && c.decider.Congested()) {
 		return congestionPause
 	}
-	busy := c.cycle(now)
+	c.feed(now, c.idle && c.pending > 0)
+	c.idle = !c.cycle(now)
+	took := time.Since(now)
+	busy := !c.idle || len(c.backlogs) > 0
 	pause := c.decider.Review(!busy)
 	if busy {
 		return 0
 	}
-	return min(pause, tick)
+	return min(pause, max(tick, min(took*restPerCycle, maxTick)))
 }
 
 // cycle lets core make one decision, and reports whether it did.
@@ -268,6 +303,7 @@ func (c *Core) cycle(now time.Time) bool {
 		// Core does not count a reservation as activity, but it ends the cycle all the same.
 		reservations := reservationCount(c.partition)
 		decided = schedule(c.cluster) || reservationCount(c.partition) != reservations
+		c.restorePriorities()
 	}
 	if c.settle(now) || decided {
 		c.epoch++

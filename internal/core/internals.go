@@ -93,9 +93,19 @@ func allowPreemptionCheck(ask *objects.Allocation) {
 	*field[time.Time](ask, "preemptCheckTime") = time.Time{}
 }
 
+// highestPriority is that of an application's pending asks. The caller holds its lock.
+func highestPriority(app *objects.Application) *int32 {
+	return field[int32](app, "askMaxPriority")
+}
+
+// sortedAsks is the list that core schedules an application from. The caller holds its lock.
+func sortedAsks(app *objects.Application) *[]*objects.Allocation {
+	return field[[]*objects.Allocation](app, "sortedRequests")
+}
+
 func field[F, S any](owner *S, name string) *F {
 	value := reflect.ValueOf(owner).Elem().FieldByName(name)
-	if value.Type() != reflect.TypeFor[F]() {
+	if !value.Type().AssignableTo(reflect.TypeFor[F]()) {
 		panic("core's field " + name + " has changed its type")
 	}
 	return (*F)(unsafe.Pointer(value.UnsafeAddr()))

@@ -36,6 +36,10 @@ type Pod struct {
 	withdrawn bool
 	told      cache.Cause
 
+	// line is set while it is pending in one, and place is its index in the backlog.
+	line  *line
+	place int
+
 	// swap links a member and the placeholder that is making way for it.
 	swap *Pod
 	// hold is set on a placeholder that has no pod, and owed on the member that left it.
@@ -111,7 +115,9 @@ func (c *Core) podsByKey(keys []string) []*Pod {
 func (c *Core) ask(request cache.Request) {
 	p := c.track(request)
 	p.Examined, p.told, p.withdrawn = Examination{}, cache.Cause{}, false
-	c.submit(p)
+	if !c.enqueue(p) {
+		c.submit(p)
+	}
 }
 
 // submit sends a pod's ask.
@@ -136,7 +142,7 @@ func (c *Core) add(p *Pod) error {
 	p.object = p.app.object.GetAllocationAsk(string(p.Key))
 	p.app.inCore++
 	if p.node == "" {
-		c.pending++
+		c.countPending(p, +1)
 	} else {
 		p.app.addSlot(p)
 	}
@@ -149,7 +155,8 @@ func (c *Core) allocated(uid types.UID, nodeName string) {
 	if p == nil || p.node != "" {
 		return
 	}
-	c.pending--
+	c.countPending(p, -1)
+	unlist(p)
 	c.setWaiting(p, false)
 	c.moveTo(p, nodeName)
 	p.app.addSlot(p)
@@ -338,7 +345,9 @@ func (c *Core) Explain(p *Pod, cause cache.Cause) {
 
 // takeOut removes a pod's ask or allocation from core, if it has one.
 func (c *Core) takeOut(p *Pod, why si.TerminationType, message string) {
-	if p.object != nil {
+	if p.backlogged() {
+		c.leaveLine(p)
+	} else if p.object != nil {
 		c.remove(p, why, message)
 		c.vacate(p.app)
 	}
@@ -348,7 +357,7 @@ func (c *Core) takeOut(p *Pod, why si.TerminationType, message string) {
 func (c *Core) remove(p *Pod, why si.TerminationType, message string) {
 	allocated := p.object.IsAllocated() && (p.swap == nil || p.Placeholder)
 	if !allocated {
-		c.pending--
+		c.countPending(p, -1)
 		c.Unreserve(p)
 		delete(c.preemptors, p)
 	}

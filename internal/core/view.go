@@ -42,6 +42,11 @@ func (c *Core) View(ctx context.Context) (View, error) {
 				}
 			}
 		}
+		for l := range c.backlogs {
+			for _, p := range l.backlog {
+				view.Pods[p.Key] = PodView{Size: p.Size}
+			}
+		}
 		return view
 	})
 }

@@ -33,6 +33,9 @@ type Options struct {
 	Host *predicates.Host
 	// Post receives Admitted and Waiting, and must not block.
 	Post func(cache.Event)
+	// Pause holds core back, so that pods that wake together reach it together and
+	// go in core's order. Resume comes after their Admitted.
+	Pause func() (resume func())
 	// The back-off after a second failure, and the most that it doubles to.
 	InitialBackoff, MaxBackoff time.Duration
 }

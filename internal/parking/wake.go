@@ -79,15 +79,27 @@ func (l *Lot) Activate(_ klog.Logger, pods map[string]*v1.Pod) {
 
 func (l *Lot) post(c call) {
 	c.ticket = l.ticket.Add(1)
+	// A pod in core could take a node before the parked pods have heard of it.
+	var resume func()
+	if c.event.Resource == fwk.Node || slices.Contains(c.plugins, CorePlugin) {
+		resume = l.opts.Pause()
+	}
 	l.loop.Post(func() {
 		if len(l.recent) == 2*maxRecent {
 			l.recent = slices.Delete(l.recent, 0, maxRecent)
 		}
 		l.recent = append(l.recent, c)
 		for _, p := range l.addressees(c) {
-			if p.plugins != nil && l.answers(p, c) {
-				l.wake(p)
+			if p.plugins == nil || !l.answers(p, c) {
+				continue
 			}
+			if resume == nil {
+				resume = l.opts.Pause()
+			}
+			l.wake(p)
+		}
+		if resume != nil {
+			resume()
 		}
 	})
 }

@@ -53,6 +53,12 @@ type leader struct {
 // lead schedules until stop ends, and then settles the binds in flight. If ctx
 // ends, it returns at once.
 func (r *replica) lead(ctx, stop context.Context) error {
+	// Without an election of its own, kube-scheduler's loop goes by ours.
+	if stock := r.opts.stock; stock != nil && !stock.Elects() {
+		if err := r.awaitStock(ctx, stop); err != nil {
+			return err
+		}
+	}
 	l, err := r.newLeader(ctx)
 	if err != nil {
 		return err
@@ -91,7 +97,9 @@ func (r *replica) newLeader(ctx context.Context) (l *leader, err error) {
 		Client: r.client, Recorder: r.recorder, Log: r.loggers.Named("shim.client"), Pod: r.host.Pod, Post: l.post,
 	})
 	l.pipeline = pipeline.New(ctx, pipeline.Options{Host: r.host, Post: l.attemptEnded, Observe: r.metrics.ObserveStep})
-	l.lot, err = parking.New(ctx, parking.Options{Host: r.host, Post: l.post, InitialBackoff: r.backoff.initial, MaxBackoff: r.backoff.max})
+	l.lot, err = parking.New(ctx, parking.Options{
+		Host: r.host, Post: l.post, Pause: l.pauseCore, InitialBackoff: r.backoff.initial, MaxBackoff: r.backoff.max,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +144,12 @@ func (l *leader) open() {
 			})
 		})
 	})
+}
+
+// pauseCore resumes by way of the dispatcher, as the asks go.
+func (l *leader) pauseCore() (resume func()) {
+	resumeCore := l.core.Pause()
+	return func() { l.dispatcher.Post(resumeCore) }
 }
 
 // stalled returns how long the slowest loop has been stuck.

@@ -79,7 +79,7 @@ func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 	r.metrics.Watch("nodes_penalized", "Nodes that are avoided because pods failed on them.",
 		func() float64 { return float64(len(r.penalties.Current())) })
 
-	if err = r.warmUp(life, stop); err == nil && opts.stock != nil {
+	if err = r.warmUp(life, stop); err == nil && opts.stock != nil && opts.stock.Elects() {
 		err = r.awaitStock(life, stop)
 	}
 	if stop.Err() != nil {

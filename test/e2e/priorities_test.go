@@ -33,6 +33,19 @@ var _ = Describe("Priorities", Label("priorities"), func() {
 		expectOrder("c-high", "b-plain", "a-low")
 	})
 
+	It("hold when a new node wakes parked pods, also against one that has waited in core", func() {
+		cluster.StartScheduler()
+		cluster.Create(pod("filler", "", ""))
+		Eventually(cluster.Pod("filler")).Should(harness.BeRunning())
+		cluster.Create(pod("in-core", "low", ""), pod("urgent", "high", "").NodeSelector("pool", "new"))
+		cluster.CreateAtOnce(pod("parked", "", "").NodeSelector("pool", "new").Copies(10)...)
+		Eventually(cluster.Pods()).Should(harness.HavePods(12, harness.LackANode()))
+
+		cluster.Create(fixture.Node("n2").CPU("1").Label("pool", "new"))
+		Eventually(cluster.Pods()).Should(harness.HavePods(2, harness.BeRunning()))
+		Expect(cluster.Pod("urgent")()).To(harness.BeRunning("n2"))
+	})
+
 	It("order queues, with each queue's offset added and nothing let through a fence", func() {
 		cluster.SetQueues(fixture.Queue("plain"), fixture.Queue("raised").Properties("priority.offset", "500"),
 			fixture.Queue("fenced").Properties("priority.policy", "fence", "priority.offset", "-5"))

@@ -153,12 +153,12 @@ var _ = Describe("Queues", Label("queues"), func() {
 		file.PlacementRules = []configs.PlacementRule{{Name: "provided", Create: true}}
 		cluster.Configure("queues.yaml", file.String())
 		cluster.StartScheduler()
-		for i, queue := range []string{"root.ORG.team", "root.org.Team", "root.New.Leaf", "root.org", "root.a b", "root.."} {
+		for i, queue := range []string{"root.ORG.team", "root.org.Team", "root.New.Leaf", "root.org", "root.a b", "root..", "root.@recovery@"} {
 			name := fmt.Sprint("p-", i)
 			cluster.Create(fixture.Pod(name).App(name).CPU("1").Annotation(prefix+"queue", queue))
 		}
 		Eventually(cluster.Pods()).Should(And(harness.HavePods(2, harness.BeRunning()), harness.HavePods(1, harness.LackQuota("root.org.team")),
-			harness.HavePods(3, HaveField("Status.Reason", "ApplicationRejected"))))
+			harness.HavePods(4, HaveField("Status.Reason", "ApplicationRejected"))))
 	})
 
 	It("share a full cluster by their guarantees, and a fair queue among its applications", func() {
