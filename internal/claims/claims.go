@@ -11,6 +11,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	resourcelisters "k8s.io/client-go/listers/resource/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
@@ -26,12 +27,18 @@ type plugin struct {
 	handle  fwk.Handle
 	pods    corelisters.PodLister
 	volumes corelisters.PersistentVolumeClaimLister
+	claims  resourcelisters.ResourceClaimLister
 }
 
 // New is the plugin's factory.
 func New(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	informers := handle.SharedInformerFactory().Core().V1()
-	return &plugin{handle: handle, pods: informers.Pods().Lister(), volumes: informers.PersistentVolumeClaims().Lister()}, nil
+	informers := handle.SharedInformerFactory()
+	return &plugin{
+		handle:  handle,
+		pods:    informers.Core().V1().Pods().Lister(),
+		volumes: informers.Core().V1().PersistentVolumeClaims().Lister(),
+		claims:  informers.Resource().V1().ResourceClaims().Lister(),
+	}, nil
 }
 
 func (*plugin) Name() string { return Name }

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -17,7 +18,7 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
-const retryInterval = 250 * time.Millisecond
+const retryInterval, watchInterval = 250 * time.Millisecond, 10 * time.Millisecond
 
 func (*plugin) Reserve(context.Context, fwk.CycleState, *v1.Pod, string) *fwk.Status { return nil }
 
@@ -26,28 +27,51 @@ func (*plugin) Reserve(context.Context, fwk.CycleState, *v1.Pod, string) *fwk.St
 // keeps them from other pods. It also tries only once to drop the reservation.
 func (p *plugin) Unreserve(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ string) {
 	for _, claim := range predicates.Claims(p.handle, pod) {
+		var latest *resourcev1.ResourceClaim
 		var last error
 		err := wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
-			last = p.free(ctx, claim, pod, !predicates.MayStillBind(state))
+			latest, last = p.free(ctx, claim, pod, !predicates.MayStillBind(state))
 			hopeless := apierrors.IsForbidden(last) || apierrors.IsInvalid(last)
 			return last == nil || hopeless, nil
 		})
 		if err != nil || last != nil {
 			klog.FromContext(ctx).Error(last, "A claim stays allocated after a rollback", "claim", klog.KObj(claim), "pod", klog.KObj(pod))
+		} else if latest != nil {
+			p.awaitSeen(ctx, latest)
 		}
 	}
 }
 
-func (p *plugin) free(ctx context.Context, known *resourcev1.ResourceClaim, pod *v1.Pod, deallocate bool) error {
+// awaitSeen keeps the next attempt from an older state of the claim. Finding its
+// pod in reservedFor there, DynamicResources would bind it without any device.
+func (p *plugin) awaitSeen(ctx context.Context, latest *resourcev1.ResourceClaim) {
+	// This fails only if the plugins have seen something newer. It is not enough,
+	// since the rollback of a pod that shares the claim reverts to the informer's.
+	_ = p.handle.SharedDRAManager().ResourceClaims().AssumeClaimAfterAPICall(latest)
+	_ = wait.PollUntilContextCancel(ctx, watchInterval, true, func(context.Context) (bool, error) {
+		seen, err := p.claims.ResourceClaims(latest.Namespace).Get(latest.Name)
+		if err != nil {
+			return false, err
+		}
+		order, err := resourceversion.CompareResourceVersion(seen.ResourceVersion, latest.ResourceVersion)
+		return order >= 0, err
+	})
+}
+
+// free returns the claim as it leaves it, or nil if the pod will not use it again.
+func (p *plugin) free(ctx context.Context, known *resourcev1.ResourceClaim, pod *v1.Pod, deallocate bool) (*resourcev1.ResourceClaim, error) {
 	if seen, err := p.pods.Pods(pod.Namespace).Get(pod.Name); err == nil && seen.UID == pod.UID && seen.Spec.NodeName != "" {
-		return nil
+		return nil, nil
 	}
 	client := p.handle.ClientSet().ResourceV1().ResourceClaims(known.Namespace)
 	claim, err := client.Get(ctx, known.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || (err == nil && (claim.UID != known.UID || claim.Status.Allocation == nil)) {
-		return nil
-	} else if err != nil {
-		return err
+	switch {
+	case apierrors.IsNotFound(err) || (err == nil && claim.UID != known.UID):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case claim.Status.Allocation == nil:
+		return claim, nil
 	}
 	consumers := len(claim.Status.ReservedFor)
 	claim.Status.ReservedFor = slices.DeleteFunc(claim.Status.ReservedFor, func(c resourcev1.ResourceClaimConsumerReference) bool {
@@ -56,10 +80,9 @@ func (p *plugin) free(ctx context.Context, known *resourcev1.ResourceClaim, pod 
 	if deallocate && len(claim.Status.ReservedFor) == 0 && !p.wantedByOthers(claim, pod) {
 		claim.Status.Allocation, claim.Status.Devices = nil, nil
 	} else if len(claim.Status.ReservedFor) == consumers {
-		return nil
+		return claim, nil
 	}
-	_, err = client.UpdateStatus(ctx, claim, metav1.UpdateOptions{})
-	return err
+	return client.UpdateStatus(ctx, claim, metav1.UpdateOptions{})
 }
 
 // wantedByOthers reports whether another pod is about to use the claim's

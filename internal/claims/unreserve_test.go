@@ -58,7 +58,7 @@ func TestFreeUndoesOnlyWhatIsSafe(t *testing.T) {
 			}
 			p := &plugin{handle: clientHandle{client: client}, pods: corelisters.NewPodLister(pods)}
 
-			if err := p.free(t.Context(), claim, user("p").Pod, !test.mayStillBind); err != nil {
+			if _, err := p.free(t.Context(), claim, user("p").Pod, !test.mayStillBind); err != nil {
 				t.Fatal(err)
 			}
 			after, err := client.ResourceV1().ResourceClaims("ns").Get(t.Context(), "gpu", metav1.GetOptions{})

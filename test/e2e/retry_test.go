@@ -70,6 +70,25 @@ var _ = Describe("A retry", Label("reliability"), func() {
 		Expect(cluster.Claim("gpu")()).To(harness.HaveDevices("good/gpu-0"))
 	}, Entry("after a refusal", http.StatusForbidden), Entry("after a server's error", http.StatusInternalServerError))
 
+	It("does not count on a reservation that its rollback has removed, while the watch has yet to show that", func() {
+		cluster.Create(fixture.Node("n1"), fixture.GPUClass(), fixture.GPUs("n1", 1), fixture.Claim("gpu").GPUs(1))
+		cluster.StartScheduler()
+		bind := cluster.Faults().Inject(faults.Binds().Times(1), faults.Hold(), faults.Refuse(http.StatusForbidden))
+		cluster.Create(fixture.Pod("p").Claim("gpu"))
+		Eventually(bind.Hits).Should(Equal(1))
+		// Time for the watch to show the reservation.
+		Consistently(cluster.Claim("gpu")).Should(harness.BeReservedFor("p"))
+
+		stall := cluster.Faults().StallWatches("resourceclaims")
+		undo := cluster.Faults().Record(faults.Requests("update", "resourceclaims/status"))
+		bind.Release()
+		Eventually(undo.Hits).ShouldNot(BeZero())
+		Consistently(cluster.TakeRejections).Should(BeEmpty())
+		stall.Release()
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning("n1"))
+		Expect(cluster.Claim("gpu")()).To(harness.BeReservedFor("p"))
+	})
+
 	It("does not keep the only device from another pod, however high its priority", func() {
 		cluster.Create(fixture.Node("n1"), fixture.GPUClass(), fixture.GPUs("n1", 1), fixture.PriorityClass("high", 1000))
 		cluster.Create(fixture.Claim("gpu").GPUs(1).Template())
