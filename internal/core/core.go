@@ -151,6 +151,7 @@ func Start(opts Options) (*Core, error) {
 		plans:      map[*Pod]map[string][]*Pod{},
 	}
 	c.cluster = c.scheduler.GetClusterContext()
+	dropInboxes(c.scheduler)
 	objects.SetCompletingTimeout(forever)
 	events.GetEventSystem().StartService()
 	c.scheduler.StartService(handler.EventHandlers{SchedulerEventHandler: c.scheduler, RMProxyEventHandler: callback{c}}, true)

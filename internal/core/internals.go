@@ -79,6 +79,11 @@ func startingApps(queue *objects.Queue) map[string]bool {
 	return *field[map[string]bool](queue, "allocatingAcceptedApps")
 }
 
+// dropInboxes frees the 17 MiB of channels that core's request handlers would read. Nothing is sent on them.
+func dropInboxes(core *scheduler.Scheduler) {
+	*field[chan any](core, "pendingAllocEvents"), *field[chan any](core, "pendingNodeEvents") = nil, nil
+}
+
 // stopGangTimer keeps core from timing an application's placeholders, which the cache does.
 func stopGangTimer(app *objects.Application) {
 	app.Lock()

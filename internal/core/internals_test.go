@@ -14,6 +14,7 @@ import (
 // The uses are read from the source, so that a new one cannot be overlooked.
 func TestCoreHasTheFieldsThatWeUse(t *testing.T) {
 	owners := map[string]reflect.Type{
+		"core":      reflect.TypeFor[scheduler.Scheduler](),
 		"partition": reflect.TypeFor[scheduler.PartitionContext](),
 		"queue":     reflect.TypeFor[objects.Queue](),
 		"app":       reflect.TypeFor[objects.Application](),
@@ -24,12 +25,12 @@ func TestCoreHasTheFieldsThatWeUse(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	uses := regexp.MustCompile(`\bfield\[(\S+)\]\((\w+), "(\w+)"\)`).FindAllStringSubmatch(string(source), -1)
+	uses := regexp.MustCompile(`\bfield\[(\S+|chan any)\]\((\w+), "(\w+)"\)`).FindAllStringSubmatch(string(source), -1)
 	if calls := strings.Count(string(source), "field[") - strings.Count(string(source), "func field["); len(uses) != calls || calls == 0 {
 		t.Fatalf("understood %d of the %d calls of field", len(uses), calls)
 	}
 	for _, use := range uses {
-		want, owner, name := use[1], owners[use[2]], use[3]
+		want, owner, name := strings.Replace(use[1], " any", " interface {}", 1), owners[use[2]], use[3]
 		if owner == nil {
 			t.Errorf("%s: add the type of %s to this test", use[0], use[2])
 		} else if found, ok := owner.FieldByName(name); !ok {

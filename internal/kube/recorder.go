@@ -95,7 +95,7 @@ func (r *Recorder) Run(ctx context.Context) {
 	for range eventWorkers {
 		workers.Go(func() {
 			for e := r.backlog.next(ctx); e != nil; e = r.backlog.next(ctx) {
-				r.yield(ctx)
+				r.yield(ctx, e)
 				err := r.write(ctx, e)
 				if r.backlog.done(e, err); passing(err) {
 					sleep(ctx, failurePause)
@@ -113,7 +113,11 @@ func (r *Recorder) Flush(ctx context.Context) {
 	}
 }
 
-func (r *Recorder) yield(ctx context.Context) {
+// yield lets binds go first, that of the event's own pod among them.
+func (r *Recorder) yield(ctx context.Context, e *event) {
+	if young := quietTime - time.Since(e.at); young > 0 {
+		sleep(ctx, young)
+	}
 	for start := time.Now(); r.opts.Limiter.quietFor() < quietTime && time.Since(start) < maxYield && ctx.Err() == nil; {
 		sleep(ctx, quietTime)
 	}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -17,11 +18,12 @@ import (
 const runTimeout = 20 * time.Minute
 
 type options struct {
-	bin        string
-	workloads  *regexp.Regexp
-	contenders *regexp.Regexp
-	runs       int
-	profiles   string
+	bin           string
+	workloads     *regexp.Regexp
+	contenders    *regexp.Regexp
+	runs          int
+	profiles      string
+	profileLength time.Duration
 }
 
 func main() {
@@ -47,6 +49,7 @@ func run(ctx context.Context) error {
 	flag.Func("contenders", "run only the contenders that match this expression", pattern(&opts.contenders))
 	flag.IntVar(&opts.runs, "runs", 3, "runs of which the median is reported; the large and the extra workloads run once")
 	flag.StringVar(&opts.profiles, "profiles", "", "write CPU profiles of Bridle's first seconds into this directory")
+	flag.DurationVar(&opts.profileLength, "profile-length", 4*time.Second, "length of a profile, which must end before the run does")
 	ceiling := flag.Bool("ceiling", false, "be the ceiling's client")
 	flag.Parse()
 	if *ceiling {
@@ -54,17 +57,19 @@ func run(ctx context.Context) error {
 	}
 
 	var rows []row
+	var failures []error
 	for _, w := range workloads() {
-		if !opts.workloads.MatchString(w.name) {
+		if !opts.workloads.MatchString(w.name) || ctx.Err() != nil {
 			continue
 		}
 		measured, err := measure(ctx, opts, w)
 		if err != nil {
-			return fmt.Errorf("workload %s: %w", w.name, err)
+			failures = append(failures, fmt.Errorf("workload %s: %w", w.name, err))
+			fmt.Fprintln(os.Stderr, failures[len(failures)-1])
 		}
 		rows = append(rows, measured...)
 	}
-	return report(os.Stdout, rows)
+	return errors.Join(append(failures, ctx.Err(), report(os.Stdout, rows))...)
 }
 
 // measure lets the contenders take turns, so that a drifting machine affects all alike.

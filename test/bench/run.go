@@ -33,8 +33,6 @@ func runOnce(ctx context.Context, opts options, w workload, c contender) (r resu
 	defer cancel()
 	cluster, err := sandbox.Start(ctx, sandbox.Options{
 		Program: filepath.Join(opts.bin, "bridle-sandbox"), NoControllers: true, NoSimulators: true,
-		// No controller would make the account, or lift the taint.
-		APIServerFlags: []string{"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"},
 	})
 	if err != nil {
 		return r, err
@@ -58,7 +56,7 @@ func runOnce(ctx context.Context, opts options, w workload, c contender) (r resu
 		cancel()
 	}()
 	if opts.profiles != "" && c == bridle {
-		go saveProfile(ctx, scheduler, filepath.Join(opts.profiles, w.name+".pprof"))
+		go saveProfile(ctx, scheduler, filepath.Join(opts.profiles, w.name+".pprof"), opts.profileLength)
 	}
 
 	times, err := bindings.next(ctx, w.bound)
@@ -194,11 +192,11 @@ func verify(ctx context.Context, cluster *sandbox.Cluster, w workload) error {
 	return errors.Join(err, noNodeOverfilled(bound))
 }
 
-func saveProfile(ctx context.Context, scheduler *sandbox.Scheduler, path string) {
+func saveProfile(ctx context.Context, scheduler *sandbox.Scheduler, path string, length time.Duration) {
 	err := scheduler.WaitUntilReady(ctx)
 	var profile []byte
 	if err == nil {
-		profile, err = sandbox.Fetch(ctx, scheduler.RESTURL+"/debug/pprof/profile?seconds=4")
+		profile, err = sandbox.Fetch(ctx, scheduler.RESTURL+"/debug/pprof/profile?seconds="+strconv.Itoa(int(length.Seconds())))
 	}
 	if err == nil {
 		err = os.WriteFile(path, profile, 0o600)
