@@ -1,6 +1,6 @@
-// Package claims is a small plugin beside kube-scheduler's DynamicResources and
-// VolumeBinding. It does what they leave undone after a failed attempt, and
-// names the claim where they would not. It allocates and binds nothing.
+// Package claims is two small plugins beside kube-scheduler's DynamicResources and
+// VolumeBinding. One does what they leave undone after a failed attempt, and one
+// names the claim where they would not. Neither allocates or binds anything.
 package claims
 
 import (
@@ -11,7 +11,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	resourcelisters "k8s.io/client-go/listers/resource/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
@@ -20,25 +19,17 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
-// Name is the plugin's name. It must come before DynamicResources, to Unreserve after it.
+// Name is the plugin's name. It must come before VolumeBinding, to give the better reason.
 const Name = "BridleClaims"
 
 type plugin struct {
 	handle  fwk.Handle
-	pods    corelisters.PodLister
 	volumes corelisters.PersistentVolumeClaimLister
-	claims  resourcelisters.ResourceClaimLister
 }
 
 // New is the plugin's factory.
 func New(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	informers := handle.SharedInformerFactory()
-	return &plugin{
-		handle:  handle,
-		pods:    informers.Core().V1().Pods().Lister(),
-		volumes: informers.Core().V1().PersistentVolumeClaims().Lister(),
-		claims:  informers.Resource().V1().ResourceClaims().Lister(),
-	}, nil
+	return &plugin{handle: handle, volumes: handle.SharedInformerFactory().Core().V1().PersistentVolumeClaims().Lister()}, nil
 }
 
 func (*plugin) Name() string { return Name }

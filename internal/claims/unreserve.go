@@ -2,6 +2,7 @@ package claims
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,8 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -20,13 +24,33 @@ import (
 
 const retryInterval, watchInterval = 250 * time.Millisecond, 10 * time.Millisecond
 
-func (*plugin) Reserve(context.Context, fwk.CycleState, *v1.Pod, string) *fwk.Status { return nil }
+// RollbackName is the name of the plugin that frees claims. It must come after
+// DynamicResources, to Unreserve before it: that plugin keeps other pods off the
+// devices only until then, and a write that seemed to fail may have taken them.
+const RollbackName = "BridleClaimRollback"
+
+type rollback struct {
+	handle fwk.Handle
+	pods   corelisters.PodLister
+}
+
+// NewRollback is that plugin's factory.
+func NewRollback(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	return &rollback{handle, handle.SharedInformerFactory().Core().V1().Pods().Lister()}, nil
+}
+
+func (*rollback) Name() string { return RollbackName }
+
+// EventsToRegister returns none, since the plugin refuses no pod.
+func (*rollback) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return nil, nil
+}
 
 // Unreserve frees the devices of a pod that did not bind. DynamicResources leaves
 // them allocated, which ties the pod to the node on which it has just failed and
 // keeps them from other pods. It also tries only once to drop the reservation.
-func (p *plugin) Unreserve(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ string) {
-	for _, claim := range predicates.Claims(p.handle, pod) {
+func (p *rollback) Unreserve(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ string) {
+	for _, claim := range append(predicates.Claims(p.handle, pod), p.generated(ctx, pod)...) {
 		var latest *resourcev1.ResourceClaim
 		var last error
 		err := wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
@@ -42,14 +66,35 @@ func (p *plugin) Unreserve(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	}
 }
 
-// awaitSeen keeps the next attempt from an older state of the claim. Finding its
+// generated returns the claims that DynamicResources has made for a pod's extended resources.
+func (p *rollback) generated(ctx context.Context, pod *v1.Pod) (claims []*resourcev1.ResourceClaim) {
+	classes := p.handle.SharedDRAManager().DeviceClassResolver()
+	requests := slices.Collect(maps.Keys(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})))
+	if !slices.ContainsFunc(requests, func(name v1.ResourceName) bool { return classes.GetDeviceClass(name) != nil }) {
+		return nil
+	}
+	// The watch may not have shown them yet. This fails only when the scheduler ends.
+	_ = wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
+		list, err := p.handle.ClientSet().ResourceV1().ResourceClaims(pod.Namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return apierrors.IsForbidden(err), nil
+		}
+		for i := range list.Items {
+			if claim := &list.Items[i]; metav1.IsControlledBy(claim, pod) && metav1.HasAnnotation(claim.ObjectMeta, resourcev1.ExtendedResourceClaimAnnotation) {
+				claims = append(claims, claim)
+			}
+		}
+		return true, nil
+	})
+	return claims
+}
+
+// awaitSeen keeps later attempts from an older state of the claim. Finding its
 // pod in reservedFor there, DynamicResources would bind it without any device.
-func (p *plugin) awaitSeen(ctx context.Context, latest *resourcev1.ResourceClaim) {
-	// This fails only if the plugins have seen something newer. It is not enough,
-	// since the rollback of a pod that shares the claim reverts to the informer's.
-	_ = p.handle.SharedDRAManager().ResourceClaims().AssumeClaimAfterAPICall(latest)
+func (p *rollback) awaitSeen(ctx context.Context, latest *resourcev1.ResourceClaim) {
+	// This fails only if the claim has gone, or the scheduler ends.
 	_ = wait.PollUntilContextCancel(ctx, watchInterval, true, func(context.Context) (bool, error) {
-		seen, err := p.claims.ResourceClaims(latest.Namespace).Get(latest.Name)
+		seen, err := p.handle.SharedDRAManager().ResourceClaims().Get(latest.Namespace, latest.Name)
 		if err != nil {
 			return false, err
 		}
@@ -59,7 +104,7 @@ func (p *plugin) awaitSeen(ctx context.Context, latest *resourcev1.ResourceClaim
 }
 
 // free returns the claim as it leaves it, or nil if the pod will not use it again.
-func (p *plugin) free(ctx context.Context, known *resourcev1.ResourceClaim, pod *v1.Pod, deallocate bool) (*resourcev1.ResourceClaim, error) {
+func (p *rollback) free(ctx context.Context, known *resourcev1.ResourceClaim, pod *v1.Pod, deallocate bool) (*resourcev1.ResourceClaim, error) {
 	if seen, err := p.pods.Pods(pod.Namespace).Get(pod.Name); err == nil && seen.UID == pod.UID && seen.Spec.NodeName != "" {
 		return nil, nil
 	}
@@ -70,6 +115,10 @@ func (p *plugin) free(ctx context.Context, known *resourcev1.ResourceClaim, pod 
 		return nil, nil
 	case err != nil:
 		return nil, err
+	case claim.Status.Allocation == nil && slices.Contains(claim.Finalizers, resourcev1.Finalizer):
+		// The allocation is written right after the finalizer, and may still be on its way. Now it will conflict.
+		claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(name string) bool { return name == resourcev1.Finalizer })
+		return client.Update(ctx, claim, metav1.UpdateOptions{})
 	case claim.Status.Allocation == nil:
 		return claim, nil
 	}
@@ -87,7 +136,7 @@ func (p *plugin) free(ctx context.Context, known *resourcev1.ResourceClaim, pod 
 
 // wantedByOthers reports whether another pod is about to use the claim's
 // allocation. One whose own attempts fail is not: two such pods would hold it for good.
-func (p *plugin) wantedByOthers(claim *resourcev1.ResourceClaim, pod *v1.Pod) bool {
+func (p *rollback) wantedByOthers(claim *resourcev1.ResourceClaim, pod *v1.Pod) bool {
 	if metav1.IsControlledBy(claim, pod) {
 		return false
 	}

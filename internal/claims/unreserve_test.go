@@ -56,7 +56,7 @@ func TestFreeUndoesOnlyWhatIsSafe(t *testing.T) {
 			if err := pods.Add(test.seen.Pod); err != nil {
 				t.Fatal(err)
 			}
-			p := &plugin{handle: clientHandle{client: client}, pods: corelisters.NewPodLister(pods)}
+			p := &rollback{handle: clientHandle{client: client}, pods: corelisters.NewPodLister(pods)}
 
 			if _, err := p.free(t.Context(), claim, user("p").Pod, !test.mayStillBind); err != nil {
 				t.Fatal(err)
@@ -69,5 +69,26 @@ func TestFreeUndoesOnlyWhatIsSafe(t *testing.T) {
 				t.Errorf("allocated: %t, reserved for %v", allocated, after.Status.ReservedFor)
 			}
 		})
+	}
+}
+
+func TestADeviceInAnotherClaimIsNotFree(t *testing.T) {
+	claim := func(name string, result resourcev1.DeviceRequestAllocationResult) *resourcev1.ResourceClaim {
+		c := fixture.Claim(name).ResourceClaim
+		c.UID, c.Status.Allocation = types.UID(name), &resourcev1.AllocationResult{}
+		c.Status.Allocation.Devices.Results = []resourcev1.DeviceRequestAllocationResult{result}
+		return c
+	}
+	type result = resourcev1.DeviceRequestAllocationResult
+	all := []*resourcev1.ResourceClaim{claim("holder", result{Device: "taken"}), fixture.Claim("unallocated").ResourceClaim}
+	for pending, free := range map[*resourcev1.ResourceClaim]bool{
+		claim("rival", result{Device: "taken"}):                         false,
+		claim("holder", result{Device: "taken"}):                        true,
+		claim("other", result{Device: "spare"}):                         true,
+		claim("admin", result{Device: "taken", AdminAccess: new(true)}): true,
+	} {
+		if err := checkFree(pending, pending.Status.Allocation, all); (err == nil) != free {
+			t.Errorf("claim %s: %v", pending.Name, err)
+		}
 	}
 }

@@ -12,12 +12,8 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
-const (
-	// slowAfter is when a pod that waits for a plugin begins to say so.
-	slowAfter = 2 * time.Second
-	// undoTimeout bounds Unreserve and PostBind, which cannot be cancelled.
-	undoTimeout = time.Minute
-)
+// slowAfter is when a pod that waits for a plugin begins to say so.
+const slowAfter = 2 * time.Second
 
 // attempt is one pod's way to one node. Its Pod is a copy that names the node.
 type attempt struct {
@@ -99,12 +95,10 @@ func (a *attempt) run(step cache.Step, plugins func() *fwk.Status) *cache.Failur
 	return a.failure(step, status)
 }
 
-// regardless runs plugins that must run even though the attempt was cancelled.
+// regardless runs plugins that must run even though the attempt was cancelled, and may sit out an outage.
 func (a *attempt) regardless(plugins func(context.Context)) {
-	ctx, cancel := context.WithTimeout(a.Pipeline.ctx, undoTimeout)
-	defer cancel()
 	predicates.Recovering(a.log, func() *fwk.Status {
-		plugins(ctx)
+		plugins(a.Pipeline.ctx)
 		return nil
 	})
 }

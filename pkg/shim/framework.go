@@ -32,11 +32,15 @@ func (r *replica) buildHost(life context.Context, limited *rest.Config) error {
 
 	load := func() loadaware.Settings { return loadaware.Settings(r.settings.current().Load) }
 	opts := predicates.Options{
-		Client:         r.client,
-		RESTConfig:     limited,
-		Recorder:       r.recorder,
-		Config:         profiles,
-		Plugins:        frameworkruntime.Registry{claims.Name: claims.New, loadaware.Name: loadaware.Factory(load, prometheus.DefaultRegisterer)},
+		Client:     r.client,
+		RESTConfig: limited,
+		Recorder:   r.recorder,
+		Config:     profiles,
+		Plugins: frameworkruntime.Registry{
+			claims.Name:         claims.New,
+			claims.RollbackName: claims.NewRollback,
+			loadaware.Name:      loadaware.Factory(load, prometheus.DefaultRegisterer),
+		},
 		UserPlugins:    r.opts.plugins,
 		PreBindTimeout: r.settings.current().VolumeBindTimeout,
 	}
@@ -67,7 +71,7 @@ func (r *replica) loadProfiles() (profiles *schedulerconfig.KubeSchedulerConfigu
 		Name:              profileName,
 		VolumeBindTimeout: cfg.VolumeBindTimeout,
 		First:             []string{claims.Name},
-		Last:              []schedulerconfig.Plugin{{Name: loadaware.Name, Weight: 1}},
+		Last:              []schedulerconfig.Plugin{{Name: claims.RollbackName}, {Name: loadaware.Name, Weight: 1}},
 	}
 	var text []byte
 	name := r.opts.configFile

@@ -65,6 +65,24 @@ var _ = Describe("A pod with a claim", Label("claims"), func() {
 		Eventually(cluster.Pod("p")).Should(harness.BeRunning("n1"))
 	})
 
+	It("keeps others off its device while it is unknown whether the allocation was written", func() {
+		// Shared among nodes, the device is one that core's count does not protect.
+		cluster.Create(fixture.GPUs("fabric", 1).Networked(), fixture.Claim("first").GPUs(1), fixture.Claim("second").GPUs(1))
+		cluster.StartScheduler()
+		stall := cluster.Faults().StallWatches("resourceclaims")
+		cluster.Faults().Inject(faults.Requests("update", "resourceclaims/status").Times(1), faults.LoseReply(http.StatusGatewayTimeout))
+		check := cluster.Faults().Inject(faults.Requests("get", "resourceclaims").Named("first"), faults.Hold())
+		cluster.Create(fixture.Pod("first").Claim("first"))
+		Eventually(check.Hits).Should(Equal(1))
+
+		cluster.Create(fixture.Pod("second").Claim("second"))
+		Eventually(cluster.Pod("second")).Should(Or(harness.BeBound(), harness.BeWaiting("")))
+		Expect(harness.DevicesAreExclusive(harness.Now(cluster.Claims()))).To(Succeed())
+		check.Release()
+		stall.Release()
+		Eventually(cluster.Pods()).Should(harness.HavePods(1, harness.BeRunning()))
+	})
+
 	It("shares one allocation with three others, and loses only its own reservation when its bind fails", func() {
 		cluster.Create(fixture.GPUs("n1", 4), fixture.Node("n2"), fixture.GPUs("n2", 4), fixture.Claim("shared").GPUs(1))
 		cluster.StartScheduler()
@@ -76,7 +94,9 @@ var _ = Describe("A pod with a claim", Label("claims"), func() {
 		Expect(before).To(harness.BeReservedFor("p-0", "p-1", "p-2", "p-3"))
 
 		By("failing the bind, and holding the next attempt's reservation")
-		retry := cluster.Faults().Inject(faults.Requests("update", "resourceclaims/status"), faults.Hold())
+		writes := 0
+		afterRollback := func(faults.Request) bool { writes++; return writes > 1 }
+		retry := cluster.Faults().Inject(faults.Requests("update", "resourceclaims/status").Where(afterRollback), faults.Hold())
 		bind.Release()
 		Eventually(cluster.Claim("shared")).Should(harness.BeReservedFor("p-0", "p-1", "p-3"))
 

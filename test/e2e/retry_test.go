@@ -89,6 +89,23 @@ var _ = Describe("A retry", Label("reliability"), func() {
 		Expect(cluster.Claim("gpu")()).To(harness.BeReservedFor("p"))
 	})
 
+	It("gives no other pod a device whose allocation may have been written", func() {
+		cluster.Create(fixture.Node("n1"), fixture.GPUClass(), fixture.GPUs("n1", 2), fixture.Claim("a").GPUs(1), fixture.Claim("b").GPUs(1))
+		cluster.StartScheduler()
+		stall := cluster.Faults().StallWatches("resourceclaims")
+		cluster.Faults().Inject(faults.Requests("update", "resourceclaims/status").Times(1), faults.LoseReply(http.StatusGatewayTimeout))
+		undo := cluster.Faults().Inject(faults.Requests("get", "resourceclaims").Named("a"), faults.Hold())
+		cluster.Create(fixture.Pod("first").Claim("a"))
+		Eventually(undo.Hits).ShouldNot(BeZero())
+
+		cluster.Create(fixture.Pod("second").Claim("b"))
+		Eventually(cluster.Pod("second")).Should(harness.BeRunning())
+		Expect(harness.DevicesAreExclusive(harness.Now(cluster.Claims()))).To(Succeed())
+		undo.Release()
+		stall.Release()
+		Eventually(cluster.Pod("first")).Should(harness.BeRunning())
+	})
+
 	It("does not keep the only device from another pod, however high its priority", func() {
 		cluster.Create(fixture.Node("n1"), fixture.GPUClass(), fixture.GPUs("n1", 1), fixture.PriorityClass("high", 1000))
 		cluster.Create(fixture.Claim("gpu").GPUs(1).Template())

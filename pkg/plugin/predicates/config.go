@@ -22,7 +22,7 @@ type ProfileOptions struct {
 	// Gate is set in plugin mode. Ours is then the profile that enables this plugin, and keeps its name.
 	Gate              string
 	VolumeBindTimeout time.Duration
-	// First are plugins that run before all others, and so Unreserve after them.
+	// First are plugins that run before all others.
 	First []string
 	// Last are plugins that are enabled unless the user says otherwise.
 	Last []schedulerconfig.Plugin
