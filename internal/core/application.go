@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/yunikorn-core/pkg/common"
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
+	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
 	sicommon "github.com/apache/yunikorn-scheduler-interface/lib/go/common"
 	"github.com/apache/yunikorn-scheduler-interface/lib/go/si"
 
@@ -42,6 +43,8 @@ type application struct {
 	spent   bool
 	waiting map[*Pod]struct{}
 
+	// intruded is set if a pod that named its own node has started it, past the placement rules.
+	intruded               bool
 	accepted               bool
 	rejection              string
 	firstRejected, retryAt time.Time
@@ -68,6 +71,9 @@ func (c *Core) application(definition *workload.Application) *application {
 // enter makes sure that an application is in core and ready for an ask.
 func (c *Core) enter(app *application) *cache.Rejection {
 	if c.ready(app) {
+		if app.intruded && common.IsRecoveryQueue(app.object.GetQueuePath()) {
+			return &cache.Rejection{Reason: errRecoveryQueue.Error()}
+		}
 		return nil
 	}
 	now := time.Now()
@@ -100,6 +106,7 @@ func (c *Core) force(app *application, placeholder bool) error {
 	if c.ready(app) {
 		return nil
 	}
+	app.intruded = app.intruded || (c.open && !app.accepted)
 	var err error
 	for _, concede := range []func(*si.AddApplicationRequest){
 		func(*si.AddApplicationRequest) {},
@@ -148,6 +155,12 @@ func (app *application) request(withGang bool) *si.AddApplicationRequest {
 }
 
 func (c *Core) addApplication(app *application, request *si.AddApplicationRequest) error {
+	if n := len(app.queues); n > 0 && c.partition.GetQueue(app.queues[n-1].QueuePath) != nil {
+		// Its queue has had these, and may have had newer ones from a later application.
+		delete(request.Tags, sicommon.AppTagNamespaceResourceQuota)
+		delete(request.Tags, sicommon.AppTagNamespaceResourceGuaranteed)
+		delete(request.Tags, sicommon.AppTagNamespaceResourceMaxApps)
+	}
 	if err := c.sendApplication(request); err != nil {
 		c.rememberRejected(app.ID)
 		return err
@@ -161,7 +174,12 @@ func (c *Core) addApplication(app *application, request *si.AddApplicationReques
 	app.queues = nil
 	queue := c.partition.GetQueue(rootQueue)
 	for _, name := range strings.Split(app.object.GetQueuePath(), ".")[1:] {
-		queue = queue.GetChildQueue(name)
+		if queue = queue.GetChildQueue(name); queue == nil {
+			// Core sweeps empty queues away on a goroutine of its own, and has just taken this one.
+			c.sendRemoval(app.ID)
+			app.object, app.queues = nil, nil
+			return c.addApplication(app, request)
+		}
 		app.queues = append(app.queues, queue)
 	}
 	return nil
@@ -186,6 +204,12 @@ func (app *application) revive() {
 	if app.object.IsCompleting() {
 		app.run()
 	}
+}
+
+// relinkGroup keeps a placeholder's release from missing its group's usage. Core
+// unlinks the group when the last real pod goes, and links it on this question.
+func (app *application) relinkGroup() {
+	ugm.GetUserManager().CanRunApp(app.object.GetQueuePath(), app.ID, app.object.GetUser())
 }
 
 // run moves an application from Accepted or Completing to Running, which cannot fail.

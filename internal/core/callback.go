@@ -80,6 +80,8 @@ func (c callback) Predicates(args *si.PredicatesArgs) error {
 		err := c.decider.Fits(pod, args.NodeID)
 		if err == nil {
 			c.skipPriorityScan(pod)
+		} else {
+			c.refused[pod] = struct{}{}
 		}
 		return err
 	case pod.HasSlots():

@@ -55,6 +55,8 @@ type Decider interface {
 	MaySwap(pod *Pod, node string) error
 	// MayReserve reports whether the node is worth closing to others until the pod fits.
 	MayReserve(pod *Pod, node string) bool
+	// CouldUse reports whether the pod selects the node and tolerates its taints. It is cheap.
+	CouldUse(pod *Pod, node string) bool
 	// Victims returns the fewest candidates whose going lets the pod fit the node.
 	Victims(pod *Pod, node string, candidates []*Pod) ([]*Pod, bool)
 	// Affordable returns those of the pods that may all be preempted, preferring the first.
@@ -112,6 +114,9 @@ type Core struct {
 	// backlogs are the lines with pods that core has yet to hear of.
 	lines    map[lineKey]*line
 	backlogs map[*line]struct{}
+	// refused are the pods that a predicate has refused in this cycle.
+	refused, napping map[*Pod]struct{}
+	napEnds          time.Time
 	// overstated are the applications whose highest priority is, for this cycle.
 	overstated []*application
 	holdSerial int
@@ -146,6 +151,8 @@ func Start(opts Options) (*Core, error) {
 		waiting:    map[*application]struct{}{},
 		reserving:  map[*application]struct{}{},
 		preemptors: map[*Pod]*preemption{},
+		refused:    map[*Pod]struct{}{},
+		napping:    map[*Pod]struct{}{},
 		lines:      map[lineKey]*line{},
 		backlogs:   map[*line]struct{}{},
 		plans:      map[*Pod]map[string][]*Pod{},
@@ -285,9 +292,13 @@ func (c *Core) step() time.Duration {
 	if c.paused(now) || (c.pending > 0 && c.decider.Congested()) {
 		return congestionPause
 	}
+	if now.After(c.napEnds) {
+		c.rouse("")
+	}
 	c.feed(now, c.idle && c.pending > 0)
 	c.idle = !c.cycle(now)
 	took := time.Since(now)
+	c.nap(now, took)
 	busy := !c.idle || len(c.backlogs) > 0
 	pause := c.decider.Review(!busy)
 	if busy {

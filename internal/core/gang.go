@@ -104,6 +104,7 @@ func (c *Core) retirePlaceholder(p *Pod, allocated bool, why si.TerminationType)
 		return si.TerminationType_STOPPED_BY_RM
 	}
 	p.app.revive()
+	p.app.relinkGroup()
 	delete(p.app.slots[p.TaskGroup], p)
 	if member := p.swap; member != nil {
 		member.swap, p.swap = nil, nil

@@ -53,6 +53,9 @@ func preemptForQuota(*objects.QuotaPreemptionContext)
 //go:linkname setQuotaPreemptionRunning github.com/apache/yunikorn-core/pkg/scheduler/objects.(*Queue).setQuotaPreemptionState
 func setQuotaPreemptionRunning(*objects.Queue, bool)
 
+//go:linkname insertAsk github.com/apache/yunikorn-core/pkg/scheduler/objects.(*sortedRequests).insert
+func insertAsk(*[]*objects.Allocation, *objects.Allocation)
+
 //go:linkname resort github.com/apache/yunikorn-core/pkg/scheduler/objects.(*Node).notifyListeners
 func resort(*objects.Node)
 

@@ -1,9 +1,6 @@
 package core
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // For each allocation, core walks twice through all the asks that the
 // application has ever had allocated. In a large one that is most of the work.
@@ -35,19 +32,6 @@ func (c *Core) restorePriorities() {
 	c.overstated = c.overstated[:0]
 }
 
-// unlist takes an allocated ask off the list that core schedules from, where a recovered one never is.
-func unlist(p *Pod) {
-	if p.app.inCore < largeApplication {
-		return
-	}
-	p.app.object.Lock()
-	defer p.app.object.Unlock()
-	asks := sortedAsks(p.app.object)
-	if at := slices.Index(*asks, p.object); at >= 0 {
-		*asks = slices.Delete(*asks, at, at+1)
-	}
-}
-
 // countPending keeps the numbers of pending asks.
 func (c *Core) countPending(p *Pod, change int) {
 	c.pending += change
@@ -56,5 +40,6 @@ func (c *Core) countPending(p *Pod, change int) {
 	}
 	if change < 0 {
 		c.leaveLine(p)
+		delete(c.napping, p)
 	}
 }

@@ -156,7 +156,9 @@ func (c *Core) allocated(uid types.UID, nodeName string) {
 		return
 	}
 	c.countPending(p, -1)
-	unlist(p)
+	if p.app.inCore >= largeApplication {
+		unlist(p) // A recovered allocation is not on that list either.
+	}
 	c.setWaiting(p, false)
 	c.moveTo(p, nodeName)
 	p.app.addSlot(p)
@@ -355,6 +357,7 @@ func (c *Core) takeOut(p *Pod, why si.TerminationType, message string) {
 
 // remove releases a pod with the type that core expects for it.
 func (c *Core) remove(p *Pod, why si.TerminationType, message string) {
+	nodeName := p.object.GetNodeID()
 	allocated := p.object.IsAllocated() && (p.swap == nil || p.Placeholder)
 	if !allocated {
 		c.countPending(p, -1)
@@ -373,6 +376,9 @@ func (c *Core) remove(p *Pod, why si.TerminationType, message string) {
 	c.victimGone(p)
 	p.object = nil
 	p.app.inCore--
+	if allocated {
+		c.rouse(nodeName)
+	}
 	c.sendRelease(p.app.ID, string(p.Key), why, message)
 	if why == si.TerminationType_TIMEOUT {
 		// That type alone leaves the ask behind.

@@ -157,7 +157,9 @@ func (c *Core) victimGone(victim *Pod) {
 // retryPreemptors asks afresh for pods whose preemption did not help. Core lets an ask preempt once.
 func (c *Core) retryPreemptors(now time.Time) {
 	for p, preemption := range c.preemptors {
-		if preemption.victims <= 0 && now.Sub(preemption.cleared) >= preemptionPatience {
+		// The victims on a node that has died never leave.
+		lost := preemption.node != "" && p.RequiredNode == "" && !c.decider.CouldUse(p, preemption.node)
+		if lost || (preemption.victims <= 0 && now.Sub(preemption.cleared) >= preemptionPatience) {
 			c.epoch++
 			c.resend(p)
 		}

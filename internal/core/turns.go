@@ -1,6 +1,7 @@
 package core
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -94,6 +95,7 @@ func (c *Core) rival(app *application, started []partWay) *application {
 		return nil
 	}
 	total, path := app.Gang.Total(), app.object.GetQueuePath()
+	owed := app.guaranteed(total)
 	for _, queue := range append([]*objects.Queue{c.partition.GetQueue(rootQueue)}, app.queues...) {
 		room := headroom(queue)
 		if queue.QueuePath == rootQueue {
@@ -104,6 +106,9 @@ func (c *Core) rival(app *application, started []partWay) *application {
 			if !slices.Contains(other.queues, queue) && queue.QueuePath != rootQueue || !within(path, other.starvedIn) {
 				continue
 			}
+			if owed && !slices.Equal(other.queues, app.queues) && !other.guaranteed(other.lacks) {
+				continue
+			}
 			deduct(room, other.lacks)
 			if slices.ContainsFunc(exceeds(total, room), func(name string) bool { return other.lacks[name] > 0 }) {
 				return other.application
@@ -111,6 +116,16 @@ func (c *Core) rival(app *application, started []partWay) *application {
 		}
 	}
 	return nil
+}
+
+// guaranteed reports whether a gang fits in what is left of its queue's guarantee.
+// It may then preempt, and need not wait for another queue's gang.
+func (app *application) guaranteed(total workload.Resources) bool {
+	queue := app.object.GetQueue()
+	left := fromCore(queue.GetGuaranteedResource())
+	deduct(left, fromCore(queue.GetAllocatedResource()))
+	named := slices.ContainsFunc(slices.Collect(maps.Keys(left)), func(name string) bool { return total[name] > 0 })
+	return named && exceeds(total, left) == nil
 }
 
 // within reports whether path is the queue ancestor or below it. Every path is within "".

@@ -73,6 +73,10 @@ func (c *Core) preemptOverlooked(now time.Time) bool {
 // because it takes the size of the cluster for a quota.
 func (c *Core) preemptInFullCluster(p *Pod) bool {
 	name := p.object.GetRequiredNode()
+	if name == "" && c.Room(p, p.RequiredNode).Possible() {
+		c.resend(p) // It was sent before its node was there.
+		return true
+	}
 	if name == "" || !p.Tried() || p.Reservation() != "" || c.Room(p, name) != Full || !c.WithinQuota(p) {
 		return false
 	}

@@ -149,7 +149,8 @@ func (t *try) couldOpen(node string, room core.Room, status *fwk.Status) bool {
 // postFilter runs beside core's loop. A plugin that has done something about the
 // pod, or has failed to, has it tried again.
 func (pl *Placer) postFilter(t *try, statuses fwk.NodeToStatusReader) {
-	if status := t.PostFilter(pl.ctx, statuses); !status.IsRejected() {
+	// After a refusal in PreFilter, the later plugins fail for want of their state.
+	if status := t.PostFilter(pl.ctx, statuses); status.IsSuccess() || (!status.IsRejected() && t.Verdict() == nil) {
 		pl.Lot.Wake(t.Pod.UID)
 	}
 }

@@ -13,7 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 
 	"github.com/bridle-scheduler/bridle/internal/config"
 	"github.com/bridle-scheduler/bridle/internal/core"
@@ -178,6 +182,18 @@ func (t *try) swap(node string) *fwk.Status {
 func (pl *Placer) MayReserve(p *core.Pod, node string) bool {
 	t := pl.try(p)
 	return t != nil && pl.Core.Room(p, node) == core.Full && t.withRoom(node).IsSuccess()
+}
+
+// CouldUse looks at the latest state of both, not at the snapshot.
+func (pl *Placer) CouldUse(p *core.Pod, name string) bool {
+	pod, node := pl.Host.Pod(p.Key), pl.Host.Node(name)
+	return pod != nil && node != nil && couldUse(pod, node)
+}
+
+func couldUse(pod *v1.Pod, node *v1.Node) bool {
+	selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node) // A bad selector selects nothing.
+	_, tainted := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, helper.DoNotScheduleTaintsFilterFunc(), true)
+	return selected && !tainted
 }
 
 // Allocated hands a pod to the pipeline. If the pod has just passed Filter on this

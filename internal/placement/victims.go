@@ -50,7 +50,7 @@ func (pl *Placer) Victims(p *core.Pod, node string, candidates []*core.Pod) ([]*
 // nominated node. After a restart nothing else remembers that it has preempted.
 func (t *try) awaitsVictims() bool {
 	node := t.NodeInfo(t.Pod.Status.NominatedNodeName)
-	return node != nil && slices.ContainsFunc(node.GetPods(), func(info fwk.PodInfo) bool {
+	return node != nil && couldUse(t.Pod, node.Node()) && slices.ContainsFunc(node.GetPods(), func(info fwk.PodInfo) bool {
 		_, target := podutil.GetPodCondition(&info.GetPod().Status, v1.DisruptionTarget)
 		return info.GetPod().DeletionTimestamp != nil && target != nil && target.Reason == v1.PodReasonPreemptionByScheduler
 	})

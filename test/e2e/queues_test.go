@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/apache/yunikorn-core/pkg/common/configs"
@@ -11,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/bridle-scheduler/bridle/internal/sandbox"
+	"github.com/bridle-scheduler/bridle/internal/sandbox/faults"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
 	"github.com/bridle-scheduler/bridle/test/e2e/harness"
 )
@@ -94,6 +96,52 @@ var _ = Describe("Queues", Label("queues"), func() {
 		Expect(queue.GuaranteedResource).To(Equal(map[string]int64{"vcore": 500}))
 		Expect(queue.MaxRunningApps).To(BeEquivalentTo(3))
 		Eventually(cluster.Events(fixture.Pod("p-0").In("bad-quota"))).Should(harness.HaveWarning("Scheduling", "namespace.quota", "ignored"))
+	})
+
+	It("keep a namespace's newer quota when an older application's pod is asked for again", func() {
+		namespace := fixture.Namespace("changing", prefix+"namespace.quota", `{"cpu": "1"}`)
+		cluster.Create(namespace, fixture.Pod("old").In("changing").App("old").NodeSelector("pool", "new"))
+		scheduler := cluster.StartScheduler()
+		Eventually(cluster.Pods()).Should(harness.HavePods(1, harness.LackANode()))
+		cluster.Annotate(namespace, prefix+"namespace.quota", `{"cpu": "3"}`)
+		raised := HaveField("MaxResource", HaveKeyWithValue("vcore", int64(3000)))
+		// New applications bring the new quota, once the scheduler has seen it.
+		for i := 0; harness.Now(scheduler.Queue("root.changing")).MaxResource["vcore"] == 1000; i++ {
+			name := fmt.Sprint("new-", i)
+			cluster.Create(fixture.Pod(name).In("changing").App(name))
+			Eventually(cluster.Pods()).Should(harness.HavePods(i+1, harness.BeRunning()))
+		}
+
+		cluster.Faults().Inject(faults.Binds().Times(1), faults.Refuse(http.StatusForbidden))
+		cluster.Create(fixture.Node("new").Label("pool", "new"))
+		Eventually(cluster.Pods()).Should(harness.HavePods(0, Not(harness.BeRunning())))
+		Expect(scheduler.Queue("root.changing")()).To(raised)
+	})
+
+	It("cannot be got round by following a pod that names its own node", func() {
+		file := fixture.Queues(fixture.Queue("only"))
+		file.PlacementRules = file.PlacementRules[:1]
+		cluster.Configure("queues.yaml", file.String())
+		cluster.StartScheduler()
+		cluster.Create(fixture.Node("own"), fixture.Pod("scout").App("job").Queue("root.missing").On("own"))
+		Eventually(cluster.Pod("scout")).Should(harness.BeRunning())
+		cluster.Create(fixture.Pod("follower").App("job"))
+		Eventually(cluster.Pod("follower")).Should(harness.BeWaiting(v1.PodReasonSchedulerError, "root.@recovery@"))
+	})
+
+	It("give a group all its room back when a gang's last pod ends before its placeholders", func() {
+		cluster.SetQueues(fixture.Queue("a").GroupMax("lab", "vcore", "3"))
+		cluster.StartScheduler()
+		pod := func(name string) fixture.PodBuilder {
+			return fixture.Pod(name).App(name).Queue("root.a").User("ann", "lab").CPU("1")
+		}
+		driver := pod("driver").Gang(fixture.Group("workers", 3, "cpu", "1"))
+		cluster.Create(driver)
+		Eventually(cluster.Pod("driver")).Should(harness.BeRunning())
+		cluster.Delete(driver)
+		Eventually(cluster.Pods()).Should(BeEmpty())
+		cluster.Create(pod("next").Copies(3)...)
+		Eventually(cluster.Pods()).Should(harness.HavePods(3, harness.BeRunning()))
 	})
 
 	It("are chosen by the placement rules, from what the application's first pod says", func() {

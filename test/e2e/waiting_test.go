@@ -131,6 +131,29 @@ var _ = Describe("A waiting pod", Label("waiting"), func() {
 		Expect(tries()).To(Equal(before))
 	})
 
+	It("is not tried again while the claim that it names is missing", func() {
+		cluster.Create(fixture.Node("n1"), fixture.Pod("parked").Volume("missing"))
+		cluster.StartScheduler(harness.WithProbe())
+		Eventually(cluster.Pod("parked")).Should(harness.LackANode("missing"))
+		asks := func() int { return len(cluster.Probe().Calls("parked", protocol.PreEnqueue)) }
+		Consistently(asks).WithTimeout(time.Second).Should(Equal(1))
+	})
+
+	It("keeps its turn among many that wait for a full pool, while others are placed", func() {
+		cluster.CreateAtOnce(fixture.Many("free", 60, fixture.Node)...)
+		pooled := func(name string) fixture.PodBuilder {
+			return fixture.Pod(name).App(name).CPU("4").NodeSelector("pool", "a")
+		}
+		cluster.Create(fixture.Node("pool").Label("pool", "a"), fixture.PriorityClass("high", 10), pooled("filler").On("pool"), pooled("first").Priority("high"))
+		cluster.CreateAtOnce(pooled("later").Copies(100)...)
+		cluster.StartScheduler()
+		cluster.CreateAtOnce(fixture.Pod("other").Label("role", "other").Copies(20)...)
+		Eventually(cluster.Pods("role=other")).Should(harness.HavePods(20, harness.BeRunning()))
+
+		cluster.Finish(pooled("filler"))
+		Eventually(cluster.Pod("first")).Should(harness.BeRunning("pool"))
+	})
+
 	It("costs nothing, even as one of 1,000 that are larger than any node", func() {
 		const hopeless = 1000
 		cluster.Configure("service.auditInterval", "30s")
