@@ -24,9 +24,10 @@ var _ = Describe("A retry", Label("reliability"), func() {
 		cluster.Configure("service.nodePenalty", "4s")
 		bad := fixture.Node("bad").CPU("64")
 		cluster.Create(bad, fixture.Node("n1"), fixture.Node("n2"))
-		scheduler := cluster.StartScheduler()
 		refusals := refuse(faults.Binds().ToNode("bad"))
-		cluster.Create(fixture.Pod("p").CPU("100m").Copies(24)...)
+		// The pods come first, so that the penalty does not run out while they are created.
+		cluster.CreateAtOnce(fixture.Pod("p").CPU("100m").Copies(24)...)
+		scheduler := cluster.StartScheduler()
 
 		Eventually(scheduler.Metric("bridle_nodes_penalized")).Should(BeEquivalentTo(1))
 		Eventually(cluster.Pods()).Should(harness.HavePods(24, harness.BeBound("n1", "n2")))
