@@ -63,9 +63,6 @@ var _ = Describe("The chart", Label("install"), func() {
 			HaveField("Template.Spec.Containers", ContainElement(And(
 				HaveField("Image", ContainSubstring(":scheduler-plugin-")), HaveField("Args", ConsistOf("--secure-port=0")))))))
 
-		Expect(helmRelease("upgrade", chart, helmValues("{enableSchedulerPlugin: true, schedulerConfiguration: 'profiles: [{}, {}]'}"))).To(
-			MatchError(ContainSubstring("several profiles")))
-
 		By("upgrading to pods that hold no Lease")
 		Expect(helmRelease("upgrade", chart, helmValues("{replicaCount: 1, yunikornDefaults: {service.leaderElection: 'false'}}"))).To(Succeed())
 		Expect(installedDeployment(scheduler).Spec).To(And(

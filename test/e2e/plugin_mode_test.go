@@ -68,6 +68,21 @@ var _ = Describe("Plugin mode", Label("plugin-mode"), func() {
 		Eventually(second.Metric("bridle_pods_bound_total")).Should(BeEquivalentTo(1))
 	})
 
+	It("keeps the other profiles of a standby from scheduling", func() {
+		cluster.EnableLeaderElection()
+		cluster.Create(fixture.Node("n1"))
+		leader := cluster.StartScheduler(harness.AsPlugin(), withProfile("stock"))
+		Eventually(leader.Metric("bridle_leader")).Should(BeEquivalentTo(1))
+		standby := cluster.StartScheduler(harness.AsPlugin(), withProfile("stock"))
+		cluster.Create(fixture.Pod("before").Scheduler("stock").Copies(5)...)
+		Eventually(cluster.Pods()).Should(harness.HavePods(5, harness.BeRunning()))
+		Expect(standby.Metric("scheduler_schedule_attempts_total")()).To(BeZero())
+
+		leader.Stop()
+		cluster.Create(fixture.Pod("after").Scheduler("stock"))
+		Eventually(standby.Metric("scheduler_schedule_attempts_total")).Should(BeEquivalentTo(1))
+	})
+
 	DescribeTable("refuses a configuration, and says why",
 		func(edit func(*configv1.KubeSchedulerConfiguration), reason string) {
 			s := cluster.LaunchScheduler(harness.AsPlugin(), harness.WithConfig(edit))

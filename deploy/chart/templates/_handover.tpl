@@ -36,13 +36,7 @@ recreate
 {{- with lookup "v1" "ConfigMap" .Release.Namespace "yunikorn-configs" }}
   {{- $setting = dig "data" "service.leaderElection" $setting . }}
 {{- end }}
-{{- and (not (include "bridle.otherProfiles" .)) (has ($setting | trim | lower) (list "true" "t" "1")) }}
-{{- end }}
-
-{{/* Not empty if kube-scheduler's own loop has profiles to run. It does not wait for the Lease. */}}
-{{- define "bridle.otherProfiles" -}}
-{{- $profiles := get (.Values.schedulerConfiguration | default "" | fromYaml) "profiles" | default list }}
-{{- if and .Values.enableSchedulerPlugin (gt (len $profiles) 1) }}true{{ end }}
+{{- has ($setting | trim | lower) (list "true" "t" "1") }}
 {{- end }}
 
 {{/* The scheduler's affinity, with a term that no node meets while a scheduler of another chart exists. */}}

@@ -6,9 +6,7 @@
 {{- $plugin := .Values.enableSchedulerPlugin }}
 {{- $replicas := int64 .Values.replicaCount }}
 {{- $elects := include "bridle.elects" . }}
-{{- if and (gt $replicas 1) (include "bridle.otherProfiles" .) }}
-  {{- fail "schedulerConfiguration has several profiles, and the Lease covers only core's, so replicaCount must be 1" }}
-{{- else if and (gt $replicas 1) (ne $elects "true") }}
+{{- if and (gt $replicas 1) (ne $elects "true") }}
   {{- fail "service.leaderElection is off in yunikornDefaults or in ConfigMap yunikorn-configs, so replicaCount must be 1" }}
 {{- end }}
 {{- $handover := include "bridle.handover" . }}
