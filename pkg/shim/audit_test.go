@@ -53,7 +53,7 @@ func startLeader(t testing.TB, objects ...runtime.Object) *leader {
 	go l.dispatcher.Run(ctx, l.tick)
 	go l.lot.Run()
 	go l.core.Run(ctx, placement.New(ctx, placement.Options{
-		Core: l.core, Host: l.host, Lot: l.lot, Penalties: l.penalties, Budgets: l.budgets, Binder: l.pipeline,
+		Core: l.core, Host: l.host, Lot: l.lot, Penalties: l.penalties, Budgets: l.budgets, Pipeline: l.pipeline,
 		Config: l.settings.current, Congested: l.limiter.Congested,
 	}))
 	g.Expect(l.watch(ctx)).To(Succeed())
