@@ -19,7 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// AnnotationAddress, on the Lease, is the host and port at which the leader serves.
+// AnnotationAddress on the Lease is the host and port at which the leader serves.
 const AnnotationAddress = "bridle/leader-address"
 
 const retryInterval = 500 * time.Millisecond

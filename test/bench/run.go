@@ -157,10 +157,10 @@ func usage(pid int) (cpu time.Duration, memory int64, err error) {
 	}
 	_, afterName, _ := strings.Cut(string(stat), ") ")
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var user, system time.Duration
+	var user, system int64
 	_, statErr = fmt.Sscan(strings.Join(strings.Fields(afterName)[userField:], " "), &user, &system)
 	_, statusErr = fmt.Sscan(peak, &memory)
-	return (user + system) * tick, memory << 10, errors.Join(statErr, statusErr)
+	return time.Duration(user+system) * tick, memory << 10, errors.Join(statErr, statusErr)
 }
 
 // verify fails a run that has broken a constraint.

@@ -27,7 +27,7 @@ const (
 	AttachNever Attach = "never"
 )
 
-// AnnotationAttach, on a claim, overrides the Attach of its devices.
+// AnnotationAttach on a claim overrides the Attach of its devices.
 const AnnotationAttach = "sandbox.bridle/attach"
 
 const (

@@ -24,10 +24,10 @@ import (
 const (
 	// Provisioner is the name by which a StorageClass chooses this provisioner.
 	Provisioner = "disk.example.com"
-	// ParameterTopology, in a StorageClass, names the node label that a volume
+	// ParameterTopology in a StorageClass names the node label that a volume
 	// is tied to. The default is the host name.
 	ParameterTopology = "topologyKey"
-	// AnnotationProvision, on a PersistentVolumeClaim, holds a Mode.
+	// AnnotationProvision on a PersistentVolumeClaim holds a Mode.
 	AnnotationProvision = "sandbox.bridle/provision"
 )
 

@@ -97,7 +97,7 @@ func (m ProbeMatch) Hold() *ProbeRule { return m.HoldThen(protocol.Reply{}) }
 // Hang blocks until the rule is released, and ignores the context.
 func (m ProbeMatch) Hang() *ProbeRule { return m.HoldThen(protocol.Reply{Deaf: true}) }
 
-// Wait, at Permit, makes the pod wait until the rule is released or the timeout passes.
+// Wait at Permit makes the pod wait until the rule is released or the timeout passes.
 func (m ProbeMatch) Wait(timeout time.Duration) *ProbeRule {
 	return m.HoldThen(protocol.Reply{Outcome: protocol.Wait, Timeout: timeout})
 }

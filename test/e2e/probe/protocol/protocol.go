@@ -80,5 +80,5 @@ type Reply struct {
 	Timeout time.Duration
 }
 
-// PluginModeVariable, if set, makes the probe scheduler run in plugin mode.
+// PluginModeVariable makes the probe scheduler run in plugin mode, if it is set.
 const PluginModeVariable = "PROBE_PLUGIN_MODE"
