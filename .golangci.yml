@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  timeout: 20m
+  timeout: 45m
   # Two runs wait for each other instead of failing.
   allow-serial-runners: true
 
