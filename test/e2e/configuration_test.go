@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	v1 "k8s.io/api/core/v1"
+	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/bridle-scheduler/bridle/internal/sandbox"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
@@ -147,7 +148,10 @@ var _ = Describe("The configuration", Label("configuration"), func() {
 		cluster.Configure("service.schedulerNames", "batch, default-scheduler")
 		cluster.Create(fixture.Node("n1"), fixture.Pod("not-ours"), fixture.Pod("foreign").CPU("1").On("n1"),
 			fixture.Pod("batch").Scheduler("batch"), fixture.Pod("plain").Scheduler(""))
-		scheduler := cluster.StartScheduler()
+		// Plugin mode wants its profile among the names.
+		scheduler := cluster.StartScheduler(harness.WithConfig(func(config *configv1.KubeSchedulerConfiguration) {
+			config.Profiles[0].SchedulerName = new("batch")
+		}))
 		Eventually(cluster.Pods()).Should(harness.HavePods(3, harness.BeRunning()))
 		Expect(cluster.Pod("not-ours")()).To(And(Not(harness.BeBound()), HaveField("Status.Conditions", BeEmpty())))
 		Expect(scheduler.Node("n1")()).To(And(HaveField("Allocations", HaveLen(2)), HaveField("ForeignAllocations", HaveLen(1))))

@@ -141,7 +141,8 @@ var _ = Describe("--config", Label("preferences"), func() {
 		} {
 			file := cluster.Sandbox.NewPath("scheduler-config.yaml")
 			Expect(os.WriteFile(file, []byte(head+text), 0o600)).To(Succeed())
-			scheduler := cluster.LaunchScheduler(harness.WithArgs("--config", file))
+			// Plugin mode has rules, and specs, of its own.
+			scheduler := cluster.LaunchScheduler(harness.WithProgram(harness.Program("yunikorn-scheduler")), harness.WithArgs("--config", file))
 			Expect(scheduler.Wait()).To(Equal(1), text)
 			Expect(scheduler.Log()).To(ContainSubstring(refusal))
 		}
