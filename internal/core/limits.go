@@ -69,10 +69,15 @@ func (b books) limitsOf(app *application) []*limit {
 	return limits
 }
 
-// queueLimit leaves out the root's maximum, which is the size of the cluster and no quota.
+// quotaLeft leaves out the root's maximum, which is the size of the cluster and no quota.
+func quotaLeft(queue *objects.Queue) workload.Resources {
+	room := fromCore(queue.GetMaxQueueSet())
+	deduct(room, fromCore(queue.GetAllocatedResource()))
+	return room
+}
+
 func queueLimit(queue *objects.Queue) *limit {
-	l := &limit{queue: queue.QueuePath, headroom: fromCore(queue.GetMaxQueueSet())}
-	deduct(l.headroom, fromCore(queue.GetAllocatedResource()))
+	l := &limit{queue: queue.QueuePath, headroom: quotaLeft(queue)}
 	if queue.GetMaxApps() > 0 {
 		info := queue.GetPartitionQueueDAOInfo(false)
 		l.started = sets.New(info.AllocatingAcceptedApps...)

@@ -32,9 +32,8 @@ type Pod struct {
 	object *objects.Allocation
 	// node is empty until the pod has one. Core need not know that node.
 	node string
-	// withdrawn is set while it waits in the parking lot because it fits nowhere.
-	withdrawn bool
-	told      cache.Cause
+	// told is the cause that the cache has last been given.
+	told cache.Cause
 
 	// line is set while it is pending in one, and place is its index in the backlog.
 	line  *line
@@ -114,7 +113,7 @@ func (c *Core) podsByKey(keys []string) []*Pod {
 
 func (c *Core) ask(request cache.Request) {
 	p := c.track(request)
-	p.Examined, p.told, p.withdrawn = Examination{}, cache.Cause{}, false
+	p.Examined, p.told = Examination{}, cache.Cause{}
 	if !c.enqueue(p) {
 		c.submit(p)
 	}
@@ -330,7 +329,6 @@ func (c *Core) forget(p *Pod, why si.TerminationType) {
 func (c *Core) Withdraw(p *Pod, refusal cache.Refusal) {
 	c.epoch++
 	c.takeOut(p, si.TerminationType_STOPPED_BY_RM, "the pod fits no node")
-	p.withdrawn = true
 	c.setWaiting(p, true)
 	// The pod is still charged against its queue's limits, so its application stays.
 	c.enter(p.app)
@@ -405,7 +403,6 @@ func (c *Core) setWaiting(p *Pod, waiting bool) {
 		c.waiting[app] = struct{}{}
 		return
 	}
-	p.withdrawn = false
 	delete(app.waiting, p)
 	if len(app.waiting) == 0 {
 		delete(c.waiting, app)

@@ -57,8 +57,7 @@ func (c *Core) withStandIns(named []*Pod) []*Pod {
 func (c *Core) withinQuota(p *Pod, victims []*Pod) ([]*Pod, bool) {
 	victims = slices.Clone(victims)
 	for _, queue := range p.app.queues {
-		room := fromCore(queue.GetMaxQueueSet())
-		deduct(room, fromCore(queue.GetAllocatedResource()))
+		room := quotaLeft(queue)
 		for _, victim := range victims {
 			if slices.Contains(victim.app.queues, queue) {
 				deduct(room, victim.Size.Scale(-1))
