@@ -41,6 +41,7 @@ func layout() []string {
 		"internal/workload",
 		"internal/config",
 		"internal/logging",
+		"internal/buildinfo",
 	}
 }
 

@@ -5,13 +5,13 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bridle-scheduler/bridle/internal/buildinfo"
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 )
@@ -39,7 +39,7 @@ the scheduler's configuration.
 
 NAMESPACE names the namespace of the ConfigMaps and the Secret. Outside a
 cluster, KUBECONFIG names the credentials. SIGUSR1 renews the certificates.`,
-		Version:      version(),
+		Version:      buildinfo.Version(),
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -60,13 +60,6 @@ cluster, KUBECONFIG names the credentials. SIGUSR1 renews the certificates.`,
 		"service account in NAMESPACE that may create placeholders for any user")
 	flags.StringVar(&opts.ownerClusterRole, "owner-cluster-role", "", "ClusterRole whose deletion removes the webhooks")
 	return command
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "unknown"
 }
 
 func connect(program string) (kubernetes.Interface, error) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
+	"github.com/bridle-scheduler/bridle/internal/buildinfo"
 	"github.com/bridle-scheduler/bridle/internal/config"
 	"github.com/bridle-scheduler/bridle/internal/core"
 	"github.com/bridle-scheduler/bridle/internal/kube"
@@ -109,7 +110,7 @@ func (r *replica) newLeader(ctx context.Context) (l *leader, err error) {
 	}
 	return l, r.settings.handOver(func(cfg *config.Config) (reconfigure, error) {
 		l.core, err = core.Start(core.Options{
-			Config: cfg, BuildInfo: buildInfo(), Log: r.loggers.Named("shim.rmcallback"), Post: l.post, Record: r.recorder.Record, Dump: l.dump,
+			Config: cfg, BuildInfo: buildinfo.ForCore(), Log: r.loggers.Named("shim.rmcallback"), Post: l.post, Record: r.recorder.Record, Dump: l.dump,
 		})
 		return func(next *config.Config) error { return l.core.Reconfigure(ctx, next) }, err
 	})

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/bridle-scheduler/bridle/internal/audit"
+	"github.com/bridle-scheduler/bridle/internal/buildinfo"
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 	"github.com/bridle-scheduler/bridle/internal/metrics"
@@ -68,7 +69,7 @@ func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 		metrics:   metrics.New(prometheus.DefaultRegisterer),
 		penalties: parking.NewPenalties(clock.RealClock{}),
 	}
-	r.log.Info("Starting", zap.String("version", buildInfo()["buildVersion"]), zap.String("namespace", opts.namespace))
+	r.log.Info("Starting", zap.String("version", buildinfo.Version()), zap.String("namespace", opts.namespace))
 	for _, kind := range audit.Kinds() {
 		r.metrics.Drift.WithLabelValues(string(kind))
 	}

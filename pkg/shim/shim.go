@@ -22,6 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/bridle-scheduler/bridle/internal/buildinfo"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/gate"
 )
@@ -85,7 +86,7 @@ func newCommand(o *options, name, purpose string) *cobra.Command {
 
 NAMESPACE names the namespace of the ConfigMaps yunikorn-defaults and
 yunikorn-configs. Outside a cluster, KUBECONFIG names the credentials.`,
-		Version:           buildInfo()["buildVersion"],
+		Version:           buildinfo.Version(),
 		Args:              cobra.NoArgs,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},

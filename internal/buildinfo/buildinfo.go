@@ -1,13 +1,19 @@
-package shim
+// Package buildinfo reads what the linker has recorded about the running
+// program. It must import nothing of Bridle's, so that any program can link it.
+package buildinfo
 
 import (
 	"runtime"
 	"runtime/debug"
 )
 
-// buildInfo describes this binary, under the keys that core's REST API shows.
-func buildInfo() map[string]string {
-	const unknown = "unknown"
+const unknown = "unknown"
+
+// Version returns the version of the program's main module.
+func Version() string { return ForCore()["buildVersion"] }
+
+// ForCore describes the program, under the keys that core's REST API shows.
+func ForCore() map[string]string {
 	info := map[string]string{
 		"buildVersion": unknown, "buildDate": unknown, "goVersion": runtime.Version(), "arch": runtime.GOARCH,
 		"coreSHA": unknown, "siSHA": unknown, "shimSHA": unknown,
