@@ -8,14 +8,13 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/component-helpers/storage/volume"
-	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
@@ -51,7 +50,7 @@ func (p pin) Clone() fwk.StateData { return p }
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	for _, claim := range predicates.Claims(p.handle, pod) {
 		// DynamicResources would let the pod through, and fail its PreBind for ever.
-		if len(claim.Status.ReservedFor) >= resourcev1.ResourceClaimReservedForMaxSize && !resourceclaim.IsReservedForPod(pod, claim, false) {
+		if !devices.HasRoomFor(claim, pod.UID) {
 			return nil, refusal("resourceclaim %q cannot be shared by more pods: its reservedFor list is full", claim.Name)
 		}
 	}

@@ -99,8 +99,7 @@ func (l *Ledger) bill(p *pod) bill {
 
 // checkRoom finds what the DRA plugin would only learn from a failed write.
 func checkRoom(claim *resourcev1.ResourceClaim, uid types.UID) error {
-	isPod := func(r resourcev1.ResourceClaimConsumerReference) bool { return r.UID == uid }
-	if !isFull(claim) || slices.ContainsFunc(claim.Status.ReservedFor, isPod) {
+	if HasRoomFor(claim, uid) {
 		return nil
 	}
 	return fmt.Errorf("resource claim %s is reserved for %d pods, the most that its reservedFor list holds",

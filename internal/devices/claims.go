@@ -2,6 +2,7 @@ package devices
 
 import (
 	"cmp"
+	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -43,6 +44,12 @@ func poolsOf(claim *resourcev1.ResourceClaim) []poolID {
 		ids = append(ids, poolID{result.Driver, result.Pool})
 	}
 	return ids
+}
+
+// HasRoomFor reports whether a claim's reservedFor list has a pod, or can still take it.
+func HasRoomFor(claim *resourcev1.ResourceClaim, pod types.UID) bool {
+	isPod := func(r resourcev1.ResourceClaimConsumerReference) bool { return r.UID == pod }
+	return !isFull(claim) || slices.ContainsFunc(claim.Status.ReservedFor, isPod)
 }
 
 func isFull(claim *resourcev1.ResourceClaim) bool {
