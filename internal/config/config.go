@@ -26,6 +26,9 @@ const (
 	OverridesName = "yunikorn-configs"
 )
 
+// Names returns the names of both ConfigMaps, in that order.
+func Names() []string { return []string{DefaultsName, OverridesName} }
+
 // Config is one accepted configuration. Nothing in it may be modified, its maps
 // and slices included. keys.go says which key sets which field.
 type Config struct {

@@ -85,7 +85,7 @@ func findConfigMaps(r *report, documents []place) map[string]place {
 		switch {
 		case repeated:
 			r.refuse(name, "ConfigMap %s is in the file twice", name.text())
-		case name.text() == DefaultsName || name.text() == OverridesName:
+		case slices.Contains(Names(), name.text()):
 			byName[name.text()] = object
 		case len(all) == 1:
 			r.warn(name, "the ConfigMap is named %.80q, but only %s and %s are read", name.text(), OverridesName, DefaultsName)

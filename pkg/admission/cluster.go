@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -59,7 +60,7 @@ func (c *cluster) start(ctx context.Context) error {
 	}
 	c.reload()
 	return onChange(c.configMaps, func(name string) {
-		if name == config.DefaultsName || name == config.OverridesName {
+		if slices.Contains(config.Names(), name) {
 			c.reload()
 		}
 	})

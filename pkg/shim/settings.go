@@ -44,7 +44,7 @@ type settings struct {
 
 func loadSettings(ctx context.Context, client kubernetes.Interface, namespace string, loggers *logging.Loggers, m *metrics.Metrics) (*settings, error) {
 	s := &settings{namespace: namespace, loggers: loggers, log: loggers.Named("shim.config"), metrics: m, maps: map[string]*v1.ConfigMap{}}
-	for _, name := range []string{config.DefaultsName, config.OverridesName} {
+	for _, name := range config.Names() {
 		found, err := client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
 		switch {
 		case err == nil:
@@ -87,7 +87,7 @@ func (s *settings) handOver(start func(*config.Config) (reconfigure, error)) (er
 
 // follow watches the ConfigMaps until life ends. It returns when it has caught up, or starting has ended.
 func (s *settings) follow(life, starting context.Context, client kubernetes.Interface, recorder *kube.Recorder) error {
-	for _, name := range []string{config.DefaultsName, config.OverridesName} {
+	for _, name := range config.Names() {
 		informer := coreinformers.NewFilteredConfigMapInformer(client, s.namespace, 0, nil, func(opts *metav1.ListOptions) {
 			opts.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
 		})

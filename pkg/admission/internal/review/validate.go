@@ -30,12 +30,11 @@ func (r *Reviewer) validate(ctx context.Context, req *admissionv1.AdmissionReque
 	if err := kubejson.Unmarshal(req.Object.Raw, candidate); err != nil {
 		return undecodable("object", err), nil
 	}
-	names := []string{config.DefaultsName, config.OverridesName}
-	if !slices.Contains(names, candidate.Name) {
+	if !slices.Contains(config.Names(), candidate.Name) {
 		return verdict{}, nil
 	}
 	stored := configMaps{}
-	for _, name := range names {
+	for _, name := range config.Names() {
 		var err error
 		if stored[name], err = r.Cluster.ConfigMap(ctx, name); err != nil {
 			return verdict{}, fmt.Errorf("read ConfigMap %s: %w", name, err)
