@@ -50,7 +50,7 @@ linters:
     depguard:
       rules:
         servers:
-          files: [$all, "!$test", "!**/internal/sandbox/**", "!**/cmd/bridle-sandbox/**", "!**/test/e2e/**", "!**/test/bench/**", "!**/test/chaos/**"]
+          files: [$all, "!$test", "!**/internal/sandbox/**", "!**/cmd/bridle-sandbox/**", "!**/test/e2e/**", "!**/test/bench/**"]
           deny:
             - {pkg: go.etcd.io/etcd, desc: only the sandbox links etcd}
             - {pkg: k8s.io/kubernetes/cmd/kube-apiserver, desc: only the sandbox links the API server}

@@ -27,8 +27,8 @@ func newPrograms(features feature.Features) *cel.Cache {
 	})
 }
 
-// ResourceName returns the resource that a DeviceClass is to core.
-func ResourceName(class string) string {
+// resourceName returns the resource that a DeviceClass is to core.
+func resourceName(class string) string {
 	return resourcev1.ResourceDeviceClassPrefix + class
 }
 
@@ -43,7 +43,7 @@ type class struct {
 }
 
 func newClass(object *resourcev1.DeviceClass, programs *cel.Cache) *class {
-	c := &class{DeviceClass: object, unit: workload.Resources{ResourceName(object.Name): 1}}
+	c := &class{DeviceClass: object, unit: workload.Resources{resourceName(object.Name): 1}}
 	if name := object.Spec.ExtendedResourceName; name != nil {
 		c.unit[*name] = 1
 	}
@@ -94,7 +94,7 @@ func (cs classes) unit(name string) workload.Resources {
 	if c := cs[name]; c != nil {
 		return c.unit
 	}
-	return workload.Resources{ResourceName(name): 1}
+	return workload.Resources{resourceName(name): 1}
 }
 
 // price returns what a device costs that is in the named classes.

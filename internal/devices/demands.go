@@ -47,7 +47,7 @@ func newOption(class string, mode resourcev1.DeviceAllocationMode, count int64, 
 // lots returns the lots of a shape that the option draws from.
 func (o option) lots(sh *shape) []lot {
 	var lots []lot
-	name := ResourceName(o.class)
+	name := resourceName(o.class)
 	for _, l := range sh.lots {
 		switch {
 		case l.plugin == "" && l.price[name] > 0:

@@ -25,8 +25,8 @@ func amounts(text string) workload.Resources {
 	r := workload.Resources{}
 	for item := range strings.FieldsSeq(text) {
 		name, number, _ := strings.Cut(item, "=")
-		name = ResourceName(name)
-		if name == ResourceName("ext") {
+		name = resourceName(name)
+		if name == resourceName("ext") {
 			name = gpuName
 		}
 		r[name], _ = strconv.ParseInt(number, 10, 64)

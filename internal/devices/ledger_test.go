@@ -201,7 +201,7 @@ func TestExtendedResourcesCostTheSameOnBothKindsOfNode(t *testing.T) {
 	l.SetClaim(allocated(makeClaim("made", exactly("gpu", 2)), "r0", "n0", "s0", "s1"))
 	for _, pod := range []*v1.Pod{
 		requesting(makePod("pending"), gpus(2)),
-		requesting(makePod("by class name"), v1.ResourceList{v1.ResourceName(ResourceName("gpu")): resource.MustParse("2")}),
+		requesting(makePod("by class name"), v1.ResourceList{v1.ResourceName(resourceName("gpu")): resource.MustParse("2")}),
 		bound(requesting(makePod("on plugin"), gpus(2)), "plugin", 1),
 		bound(generated(requesting(makePod("on DRA"), gpus(2)), "made"), "n0", 1),
 	} {

@@ -19,8 +19,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// AnnotationAddress on the Lease is the host and port at which the leader serves.
-const AnnotationAddress = "bridle/leader-address"
+// annotationAddress on the Lease is the host and port at which the leader serves.
+const annotationAddress = "bridle/leader-address"
 
 const retryInterval = 500 * time.Millisecond
 
@@ -105,7 +105,7 @@ func (c *campaign) try(ctx context.Context, follow func(string)) (*Term, error) 
 		c.standing = true
 		c.Log.Info("Standing by", zap.String("leader", holder))
 	}
-	follow(lease.Annotations[AnnotationAddress])
+	follow(lease.Annotations[annotationAddress])
 	return nil, nil
 }
 
@@ -127,7 +127,7 @@ func (c *Candidate) write(ctx context.Context, seen *coordinationv1.Lease) (*coo
 	}
 	lease.Spec.HolderIdentity, lease.Spec.RenewTime = &c.Identity, &now
 	lease.Spec.LeaseDurationSeconds = new(int32(min(math.Ceil(c.Duration.Seconds()), math.MaxInt32)))
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, AnnotationAddress, c.Address)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, annotationAddress, c.Address)
 	if lease.ResourceVersion == "" {
 		return c.Leases.Create(ctx, lease, metav1.CreateOptions{})
 	}

@@ -100,7 +100,7 @@ func (t *Term) Release(ctx context.Context) error {
 			return err
 		}
 		lease.Spec.HolderIdentity = nil
-		delete(lease.Annotations, AnnotationAddress)
+		delete(lease.Annotations, annotationAddress)
 		if _, err := t.Leases.Update(ctx, lease, metav1.UpdateOptions{}); !apierrors.IsConflict(err) {
 			return err
 		}

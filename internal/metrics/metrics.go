@@ -19,8 +19,8 @@ import (
 
 // Values of the label "outcome".
 const (
-	Success = "success"
-	Failure = "failure"
+	success = "success"
+	failure = "failure"
 )
 
 // Metrics are registered where core's are, so that /ws/v1/metrics has them too.
@@ -66,9 +66,9 @@ func New(registerer prometheus.Registerer) *Metrics {
 	}
 	// A counter that appears with its first increment shows no increase.
 	m.Rollbacks.WithLabelValues(string(cache.StepBind), "DefaultBinder")
-	m.StepDuration.WithLabelValues(string(cache.StepBind), Success)
-	m.ConfigReloads.WithLabelValues(Success)
-	m.ConfigReloads.WithLabelValues(Failure)
+	m.StepDuration.WithLabelValues(string(cache.StepBind), success)
+	m.ConfigReloads.WithLabelValues(success)
+	m.ConfigReloads.WithLabelValues(failure)
 	m.ConfigValid.Set(1)
 	return m
 }
@@ -76,9 +76,9 @@ func New(registerer prometheus.Registerer) *Metrics {
 // Outcome returns the label for a success or a failure.
 func Outcome(ok bool) string {
 	if ok {
-		return Success
+		return success
 	}
-	return Failure
+	return failure
 }
 
 // ObserveStep records one step of an attempt.

@@ -54,7 +54,7 @@ func applicationTags(pod *v1.Pod, opts Options) map[string]string {
 	tags := map[string]string{
 		tagAppNamespace:            namespaceOf(pod),
 		tagAppCreationTime:         creationTime(pod),
-		AnnotationPolicyParameters: pod.Annotations[AnnotationPolicyParameters],
+		annotationPolicyParameters: pod.Annotations[annotationPolicyParameters],
 	}
 	if !opts.DisableGangs {
 		tags[AnnotationTaskGroups] = pod.Annotations[AnnotationTaskGroups]

@@ -25,7 +25,7 @@ func ParseGang(annotations map[string]string) (*Gang, []Warning) {
 	if err != nil {
 		w.addGangf("Annotation %s is ignored, so the application runs without a gang: %v", AnnotationTaskGroups, err)
 	}
-	hard, timeout := parsePolicy(annotations[AnnotationPolicyParameters], &w)
+	hard, timeout := parsePolicy(annotations[annotationPolicyParameters], &w)
 	if len(groups) == 0 {
 		return nil, w
 	}

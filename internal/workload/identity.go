@@ -64,7 +64,7 @@ func (s source) String() string {
 type sources []source
 
 func idSources() sources {
-	return sources{label(KeyApplicationID), annotation(KeyApplicationID), label(LabelApplicationID), label(LabelSparkApp)}
+	return sources{label(KeyApplicationID), annotation(KeyApplicationID), label(LabelApplicationID), label(labelSparkApp)}
 }
 
 func queueSources() sources {

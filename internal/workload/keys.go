@@ -13,32 +13,31 @@ const (
 // Pod labels.
 const (
 	LabelApplicationID = "applicationId"
-	LabelSparkApp      = "spark-app-selector"
 	LabelQueue         = "queue"
-	LabelUsername      = domain + "username"
 
+	labelSparkApp       = "spark-app-selector"
+	labelUsername       = domain + "username"
 	labelOldPlaceholder = "placeholder"
 )
 
 // Pod annotations. AnnotationAllowPreemption is also read on a PriorityClass.
 const (
-	AnnotationUserInfo         = domain + "user.info"
-	AnnotationAllowPreemption  = domain + "allow-preemption"
-	AnnotationTaskGroups       = domain + "task-groups"
-	AnnotationTaskGroupName    = domain + "task-group-name"
-	AnnotationPolicyParameters = domain + "schedulingPolicyParameters"
-	AnnotationPlaceholder      = sicommon.DomainYuniKornInternal + "placeholder"
+	AnnotationUserInfo        = domain + "user.info"
+	AnnotationAllowPreemption = domain + "allow-preemption"
+	AnnotationTaskGroups      = domain + "task-groups"
+	AnnotationTaskGroupName   = domain + "task-group-name"
 
-	annotationOldPlaceholder = domain + "placeholder"
+	annotationPolicyParameters = domain + "schedulingPolicyParameters"
+	annotationPlaceholder      = sicommon.DomainYuniKornInternal + "placeholder"
+	annotationOldPlaceholder   = domain + "placeholder"
 )
 
 // Namespace annotations.
 const (
-	AnnotationQuota       = domain + "namespace.quota"
-	AnnotationGuaranteed  = domain + "namespace.guaranteed"
-	AnnotationMaxApps     = domain + "namespace.maxApps"
-	AnnotationParentQueue = domain + "parentqueue"
-
+	annotationQuota        = domain + "namespace.quota"
+	annotationGuaranteed   = domain + "namespace.guaranteed"
+	annotationMaxApps      = domain + "namespace.maxApps"
+	annotationParentQueue  = domain + "parentqueue"
 	annotationOldMaxCPU    = domain + "namespace.max.cpu"
 	annotationOldMaxMemory = domain + "namespace.max.memory"
 )

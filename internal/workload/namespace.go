@@ -24,13 +24,13 @@ func addNamespaceTags(tags map[string]string, ns *v1.Namespace, w *warnings) {
 			tags[tag] = value
 		}
 	}
-	read(sicommon.AppTagNamespaceResourceQuota, AnnotationQuota, resourcesTagFromJSON)
-	read(sicommon.AppTagNamespaceResourceGuaranteed, AnnotationGuaranteed, resourcesTagFromJSON)
-	read(sicommon.AppTagNamespaceResourceMaxApps, AnnotationMaxApps, maxAppsTag)
-	if ns.Annotations[AnnotationQuota] == "" {
+	read(sicommon.AppTagNamespaceResourceQuota, annotationQuota, resourcesTagFromJSON)
+	read(sicommon.AppTagNamespaceResourceGuaranteed, annotationGuaranteed, resourcesTagFromJSON)
+	read(sicommon.AppTagNamespaceResourceMaxApps, annotationMaxApps, maxAppsTag)
+	if ns.Annotations[annotationQuota] == "" {
 		addOldQuotaTag(tags, ns, w)
 	}
-	if parent := ns.Annotations[AnnotationParentQueue]; parent != "" {
+	if parent := ns.Annotations[annotationParentQueue]; parent != "" {
 		tags[tagParentQueue] = parent
 	}
 }

@@ -77,7 +77,7 @@ func markPlaceholder(pod *v1.Pod, app *Application, group *TaskGroup) {
 		s.in(pod)[s.key] = "true"
 	}
 	pod.Annotations[AnnotationTaskGroupName] = group.Name
-	for _, key := range [...]string{AnnotationTaskGroups, AnnotationPolicyParameters} {
+	for _, key := range [...]string{AnnotationTaskGroups, annotationPolicyParameters} {
 		sources{annotation(key)}.set(pod, app.Tags[key])
 	}
 }

@@ -48,7 +48,7 @@ func IsPlaceholder(pod *v1.Pod) bool {
 }
 
 func placeholderSources() sources {
-	return sources{annotation(AnnotationPlaceholder), annotation(annotationOldPlaceholder), label(labelOldPlaceholder)}
+	return sources{annotation(annotationPlaceholder), annotation(annotationOldPlaceholder), label(labelOldPlaceholder)}
 }
 
 func readPlaceholderMarker(pod *v1.Pod, w *warnings) bool {

@@ -17,7 +17,7 @@ const (
 	maxTimeoutSeconds = math.MaxInt64 / int64(time.Second)
 )
 
-// parsePolicy reads AnnotationPolicyParameters. However many items are wrong, it warns once.
+// parsePolicy reads annotationPolicyParameters. However many items are wrong, it warns once.
 func parsePolicy(text string, w *warnings) (hard bool, timeout time.Duration) {
 	const maxListed = 4
 	var problems []string
@@ -44,7 +44,7 @@ func parsePolicy(text string, w *warnings) (hard bool, timeout time.Duration) {
 		}
 	}
 	if len(problems) > 0 {
-		w.addGangf("Annotation %s: %s", AnnotationPolicyParameters, strings.Join(problems, "; "))
+		w.addGangf("Annotation %s: %s", annotationPolicyParameters, strings.Join(problems, "; "))
 	}
 	return hard, timeout
 }

@@ -10,11 +10,10 @@ import (
 	sicommon "github.com/apache/yunikorn-scheduler-interface/lib/go/common"
 )
 
-// Resource names as core knows them. All others are the same as in Kubernetes.
+// Resource names as core knows them. All others, memory included, are the same as in Kubernetes.
 const (
-	ResourceCPU    = sicommon.CPU    // in millicores
-	ResourceMemory = sicommon.Memory // in bytes
-	ResourcePods   = "pods"
+	ResourceCPU  = sicommon.CPU // in millicores
+	ResourcePods = "pods"
 )
 
 // Resources are amounts in core's names and units. A value is shared freely

@@ -18,7 +18,7 @@ type UserInfo struct {
 func readUser(pod *v1.Pod, w *warnings) UserInfo {
 	text := pod.Annotations[AnnotationUserInfo]
 	if text == "" {
-		return UserInfo{User: cmp.Or(pod.Labels[LabelUsername], DefaultUser)}
+		return UserInfo{User: cmp.Or(pod.Labels[labelUsername], DefaultUser)}
 	}
 	info, err := ParseUserInfo(text)
 	if err != nil {
@@ -36,7 +36,7 @@ func readUser(pod *v1.Pod, w *warnings) UserInfo {
 func writeUser(pod *v1.Pod, info UserInfo) {
 	if info.User == DefaultUser && len(info.Groups) == 0 {
 		delete(pod.Annotations, AnnotationUserInfo)
-		delete(pod.Labels, LabelUsername)
+		delete(pod.Labels, labelUsername)
 		return
 	}
 	pod.Annotations[AnnotationUserInfo] = info.String()

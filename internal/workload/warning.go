@@ -14,9 +14,9 @@ type Warning struct{ Reason, Action, Message string }
 
 // The event reasons and actions of a Warning.
 const (
-	ReasonScheduling      = "Scheduling"
+	reasonScheduling      = "Scheduling"
 	ReasonGangScheduling  = "GangScheduling"
-	ActionTaskGroupsError = "TaskGroupsError"
+	actionTaskGroupsError = "TaskGroupsError"
 )
 
 const (
@@ -30,11 +30,11 @@ const (
 type warnings []Warning
 
 func (w *warnings) addf(format string, args ...any) {
-	*w = append(*w, Warning{ReasonScheduling, ReasonScheduling, cut(fmt.Sprintf(format, args...), maxMessage)})
+	*w = append(*w, Warning{reasonScheduling, reasonScheduling, cut(fmt.Sprintf(format, args...), maxMessage)})
 }
 
 func (w *warnings) addGangf(format string, args ...any) {
-	*w = append(*w, Warning{ReasonGangScheduling, ActionTaskGroupsError, cut(fmt.Sprintf(format, args...), maxMessage)})
+	*w = append(*w, Warning{ReasonGangScheduling, actionTaskGroupsError, cut(fmt.Sprintf(format, args...), maxMessage)})
 }
 
 // quote makes a user's text fit to stand in a message.

@@ -6,8 +6,8 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-// PodReference names a pod in an event.
-func PodReference(pod *v1.Pod) v1.ObjectReference {
+// podReference names a pod in an event.
+func podReference(pod *v1.Pod) v1.ObjectReference {
 	return v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
@@ -17,11 +17,11 @@ func NodeReference(node *v1.Node) v1.ObjectReference {
 }
 
 func (c *Cache) inform(t *task, reason, message string) {
-	c.emit(Record{PodReference(t.pod), v1.EventTypeNormal, reason, reason, message})
+	c.emit(Record{podReference(t.pod), v1.EventTypeNormal, reason, reason, message})
 }
 
 func (c *Cache) warn(t *task, reason, action, message string) {
-	c.emit(Record{PodReference(t.pod), v1.EventTypeWarning, reason, action, message})
+	c.emit(Record{podReference(t.pod), v1.EventTypeWarning, reason, action, message})
 }
 
 // report passes on what is wrong with a pod's input. It is too late for that once the pod is bound.
@@ -37,6 +37,6 @@ func (c *Cache) report(t *task, warnings []workload.Warning) {
 // tellOriginator writes a gang's event on the pod that started it.
 func (c *Cache) tellOriginator(app *application, eventType, action, message string) {
 	if t := app.tasks[app.owner.UID]; t != nil {
-		c.emit(Record{PodReference(t.pod), eventType, workload.ReasonGangScheduling, action, message})
+		c.emit(Record{podReference(t.pod), eventType, workload.ReasonGangScheduling, action, message})
 	}
 }

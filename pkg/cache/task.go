@@ -127,7 +127,7 @@ func (e Admitted) apply(c *Cache) {
 	t.asked = true
 	c.inform(t, "Scheduling", "The pod is queued in application "+t.app.ID)
 	if t.ask.TaskGroup != "" && !t.placeholder() {
-		c.emit(Record{PodReference(t.pod), v1.EventTypeNormal, workload.ReasonGangScheduling, "TaskGroupMatch",
+		c.emit(Record{podReference(t.pod), v1.EventTypeNormal, workload.ReasonGangScheduling, "TaskGroupMatch",
 			fmt.Sprintf("The pod is a member of task group %q", t.ask.TaskGroup)})
 	}
 }
