@@ -33,6 +33,19 @@ func ApplicationID(pod *v1.Pod, opts Options) string {
 	return id
 }
 
+// NamesApplication reports whether a pod has an application id of its own
+// choosing, rather than one that is generated.
+func NamesApplication(pod *v1.Pod) bool {
+	return idSources().value(pod) != ""
+}
+
+// LabelsApplication reports whether a label of the pod names its application.
+func LabelsApplication(pod *v1.Pod) bool {
+	labelsOnly := new(v1.Pod)
+	labelsOnly.Labels = pod.Labels
+	return NamesApplication(labelsOnly)
+}
+
 // source is a label or an annotation of a pod.
 type source struct {
 	key     string

@@ -2,6 +2,8 @@ package workload
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -13,6 +15,21 @@ const DefaultUser = "nobody"
 type UserInfo struct {
 	User   string   `json:"user"`
 	Groups []string `json:"groups,omitempty"`
+}
+
+// ParseUserInfo reads a value of AnnotationUserInfo.
+func ParseUserInfo(text string) (UserInfo, error) {
+	var info UserInfo
+	if err := json.Unmarshal([]byte(text), &info); err != nil {
+		return UserInfo{}, errors.New(explainJSON(err))
+	}
+	return info, nil
+}
+
+// String returns the value of AnnotationUserInfo for this user.
+func (u UserInfo) String() string {
+	text, _ := json.Marshal(u) // Strings always encode.
+	return string(text)
 }
 
 func readUser(pod *v1.Pod, w *warnings) UserInfo {

@@ -44,25 +44,6 @@ func (c *Cache) newApplication(e PodChanged) *application {
 	return app
 }
 
-// recoverApplications defines each application by its oldest pod. If that one
-// knows of no gang, the originator has gone, and a placeholder knows better.
-func (c *Cache) recoverApplications(oldestFirst []PodChanged) {
-	for _, e := range oldestFirst {
-		if len(e.Pod.Spec.SchedulingGates) > 0 {
-			continue
-		}
-		app := c.apps[workload.ApplicationID(e.Pod, c.opts.Workload)]
-		switch placeholder := workload.IsPlaceholder(e.Pod); {
-		case app == nil, placeholder && app.gang == nil:
-			c.newApplication(e)
-		case placeholder:
-			if _, uid := workload.Originator(e.Pod); uid != "" {
-				app.owner = workload.OwnerOf(e.Pod)
-			}
-		}
-	}
-}
-
 // join puts a task in its application, which it creates if it is the first.
 func (c *Cache) join(t *task) {
 	ask, warnings := workload.NewAsk(t.pod, t.priorityClass, c.opts.Workload)

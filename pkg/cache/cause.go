@@ -1,10 +1,6 @@
 package cache
 
-import (
-	"fmt"
-
-	v1 "k8s.io/api/core/v1"
-)
+import v1 "k8s.io/api/core/v1"
 
 // CauseKind sorts the things that can hold a pod.
 type CauseKind string
@@ -66,39 +62,6 @@ func (c Cause) Same(other Cause) bool {
 		c.Message, other.Message = "", ""
 	}
 	return c == other
-}
-
-// Step is a part of the way from an allocation to a bound pod.
-type Step string
-
-// The steps, in order.
-const (
-	StepFilter  Step = "Filter"
-	StepAssume  Step = "Assume"
-	StepReserve Step = "Reserve"
-	StepPermit  Step = "Permit"
-	StepPreBind Step = "PreBind"
-	StepBind    Step = "Bind"
-)
-
-// Failure is how an attempt ended.
-type Failure struct {
-	Step Step
-	// Plugin is empty if no plugin is at fault.
-	Plugin string
-	Node   string
-	Cause  string
-	// Cancelled is set if Bridle ended the attempt itself.
-	Cancelled bool
-	// Outage is set if the API server could not be reached.
-	Outage bool
-}
-
-func (f Failure) String() string {
-	if f.Plugin == "" {
-		return fmt.Sprintf("%s failed on node %s: %s", f.Step, f.Node, f.Cause)
-	}
-	return fmt.Sprintf("%s failed in plugin %s on node %s: %s", f.Step, f.Plugin, f.Node, f.Cause)
 }
 
 func (e Waiting) apply(c *Cache) {

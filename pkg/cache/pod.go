@@ -96,69 +96,6 @@ func (e PodRemoved) apply(c *Cache) {
 	}
 }
 
-// foreignPod is another scheduler's pod on a node.
-type foreignPod struct {
-	*workload.Foreign
-	pod *v1.Pod
-}
-
-func (c *Cache) setForeign(pod *v1.Pod) {
-	if pod.Spec.NodeName != "" {
-		c.ledger.SetPod(pod, true)
-		c.chargeForeign(pod)
-	}
-}
-
-func (c *Cache) chargeForeign(pod *v1.Pod) {
-	size := withDevices(workload.PodResources(pod), c.ledger.Pod(pod.UID))
-	if old := c.foreign[pod.UID]; old != nil && old.Resources.Equal(size) {
-		old.pod = pod
-		return
-	}
-	foreign := workload.NewForeign(pod)
-	foreign.Resources = size
-	c.foreign[pod.UID] = &foreignPod{foreign, pod}
-	c.emit(SetForeign{foreign})
-}
-
-// apply counts every bound pod before any other is asked for, and only then
-// lets the gangs see what they lack.
-func (e Recovered) apply(c *Cache) {
-	var ours []PodChanged
-	for _, found := range e.Pods {
-		switch {
-		case gone(found.Pod):
-		case slices.Contains(c.opts.SchedulerNames, found.Pod.Spec.SchedulerName):
-			ours = append(ours, found)
-		default:
-			c.setForeign(found.Pod)
-		}
-	}
-	slices.SortFunc(ours, func(a, b PodChanged) int { return older(a.Pod, b.Pod) })
-	c.recoverApplications(ours)
-
-	var bound, pending []*task
-	for _, found := range ours {
-		switch t := c.add(found); {
-		case t.app == nil:
-		case found.Pod.Spec.NodeName != "":
-			bound = append(bound, t)
-		default:
-			pending = append(pending, t)
-		}
-	}
-	for _, t := range append(bound, pending...) {
-		c.start(t)
-	}
-	for _, app := range inOrder(c.gangs) {
-		if app.gang.phase == fresh && app.realPods() > 0 && e.Ran.Has(app.owner.UID) {
-			// An originator that has finished has run, so the gang has too.
-			c.resumeRunning(app)
-		}
-		c.advance(app)
-	}
-}
-
 // older orders pods by age. Creation times are in whole seconds, so among
 // equals a pod that could have started a gang goes first.
 func older(a, b *v1.Pod) int {

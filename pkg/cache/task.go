@@ -228,18 +228,6 @@ func (e RolledBack) apply(c *Cache) {
 	c.park(t, Park{Failures: t.failures})
 }
 
-// legacyReason returns the event reason under which YuniKorn's users know a failure.
-func (f Failure) legacyReason() string {
-	switch {
-	case f.Step == StepPreBind && f.Plugin == "VolumeBinding":
-		return "PodVolumesBindFailure"
-	case f.Step == StepPreBind || f.Step == StepBind:
-		return "PodBindFailure"
-	default:
-		return "AssumePodFailed"
-	}
-}
-
 func (e Preempted) apply(c *Cache) {
 	switch t := c.tasks[e.UID]; {
 	case t == nil:

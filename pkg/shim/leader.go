@@ -2,10 +2,8 @@ package shim
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -26,7 +24,6 @@ import (
 const (
 	// Together these stay within a pod's usual grace period of 30 seconds.
 	drainTimeout, flushTimeout = 20 * time.Second, 5 * time.Second
-	dumpTimeout                = 10 * time.Second
 	suffixLength               = 10
 )
 
@@ -172,30 +169,4 @@ func (l *leader) drain(paused <-chan struct{}) {
 	if _, err := dispatcher.Query(ctx, l.dispatcher, func() bool { return true }); err == nil {
 		l.recorder.Flush(ctx)
 	}
-}
-
-// dump returns the shim's part of core's state dump.
-func (l *leader) dump() (string, error) {
-	ctx, cancel := context.WithTimeout(l.ctx, dumpTimeout)
-	defer cancel()
-	view, err := dispatcher.Query(ctx, l.dispatcher, l.cache.View)
-	if err != nil {
-		return "", err
-	}
-	var dump struct {
-		Cache struct {
-			cache.View
-			PriorityClasses map[string]int32 `json:"priorityClasses"`
-		} `json:"cache"`
-	}
-	dump.Cache.View, dump.Cache.PriorityClasses = view, map[string]int32{}
-	classes, err := l.priorityClasses.List(labels.Everything())
-	if err != nil {
-		return "", err
-	}
-	for _, class := range classes {
-		dump.Cache.PriorityClasses[class.Name] = class.Value
-	}
-	text, err := json.Marshal(dump)
-	return string(text), err
 }

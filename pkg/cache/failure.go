@@ -1,0 +1,48 @@
+package cache
+
+import "fmt"
+
+// Step is a part of the way from an allocation to a bound pod.
+type Step string
+
+// The steps, in order.
+const (
+	StepFilter  Step = "Filter"
+	StepAssume  Step = "Assume"
+	StepReserve Step = "Reserve"
+	StepPermit  Step = "Permit"
+	StepPreBind Step = "PreBind"
+	StepBind    Step = "Bind"
+)
+
+// Failure is how an attempt ended.
+type Failure struct {
+	Step Step
+	// Plugin is empty if no plugin is at fault.
+	Plugin string
+	Node   string
+	Cause  string
+	// Cancelled is set if Bridle ended the attempt itself.
+	Cancelled bool
+	// Outage is set if the API server could not be reached.
+	Outage bool
+}
+
+func (f Failure) String() string {
+	if f.Plugin == "" {
+		return fmt.Sprintf("%s failed on node %s: %s", f.Step, f.Node, f.Cause)
+	}
+	return fmt.Sprintf("%s failed in plugin %s on node %s: %s", f.Step, f.Plugin, f.Node, f.Cause)
+}
+
+// legacyReason returns the event reason under which YuniKorn's users know a failure.
+func (f Failure) legacyReason() string {
+	switch {
+	case f.Step == StepPreBind && f.Plugin == "VolumeBinding":
+		return "PodVolumesBindFailure"
+	case f.Step == StepPreBind || f.Step == StepBind:
+		return "PodBindFailure"
+	default:
+		return "AssumePodFailed"
+	}
+}
