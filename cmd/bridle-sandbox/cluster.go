@@ -89,7 +89,7 @@ func (f *clusterFlags) startScheduler(ctx context.Context, r running, program st
 	if err := r.cluster.Create(ctx, namespace, append([]sandbox.Object{fixture.Namespace(namespace)}, configMaps...)...); err != nil {
 		return nil, err
 	}
-	account, err := r.cluster.CreateSchedulerAccount(ctx, namespace)
+	account, err := r.cluster.CreateApacheSchedulerAccount(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}

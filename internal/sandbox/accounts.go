@@ -32,9 +32,9 @@ func (c *Cluster) CreateAccount(ctx context.Context, account Account) error {
 	return c.Create(ctx, account.Namespace, &v1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: account.Name}})
 }
 
-// CreateSchedulerAccount creates yunikorn-admin with the rights that Apache
-// YuniKorn's manifests give it, and no more.
-func (c *Cluster) CreateSchedulerAccount(ctx context.Context, namespace string) (Account, error) {
+// CreateApacheSchedulerAccount creates yunikorn-admin with the rights that
+// Apache YuniKorn's manifests give it, and no more.
+func (c *Cluster) CreateApacheSchedulerAccount(ctx context.Context, namespace string) (Account, error) {
 	account := Account{namespace, "yunikorn-admin"}
 	if err := c.CreateAccount(ctx, account); err != nil {
 		return account, err

@@ -62,7 +62,7 @@ func (c *Cluster) Account() sandbox.Account {
 // A spec can have only one of the two.
 func (c *Cluster) ApacheAccount() sandbox.Account {
 	GinkgoHelper()
-	account, err := c.Sandbox.CreateSchedulerAccount(c.ctx, c.SchedulerNamespace)
+	account, err := c.Sandbox.CreateApacheSchedulerAccount(c.ctx, c.SchedulerNamespace)
 	Expect(err).NotTo(HaveOccurred())
 	return account
 }
