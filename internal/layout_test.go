@@ -1,4 +1,5 @@
-// Package internal_test holds the order in which the packages may import each other.
+// Package internal_test holds the order in which the packages may import each
+// other, and the list of what other programs may import.
 package internal_test
 
 import (

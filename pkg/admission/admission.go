@@ -1,6 +1,8 @@
 // Package admission runs the admission controller: it serves the webhooks,
 // registers them, and keeps their certificates valid. It must not depend on a
-// running scheduler. The package is not for import by other modules.
+// running scheduler.
+//
+// It is not for import from outside Bridle.
 package admission
 
 import (

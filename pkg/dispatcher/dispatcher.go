@@ -1,5 +1,6 @@
 // Package dispatcher is an ordered event loop that never drops work and never
-// blocks a producer. State that only one loop touches needs no lock.
+// blocks a producer. State that only one loop touches needs no lock. It must
+// know nothing of the work that it runs.
 //
 // It is not for import from outside Bridle.
 package dispatcher

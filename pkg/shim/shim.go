@@ -5,9 +5,9 @@
 //		os.Exit(shim.Main(shim.WithPlugin("Licence", licence.New)))
 //	}
 //
-// Behind that, the package wires the others together, orders start-up and
-// shutdown, and hands each of the cache's effects to its package. It holds no
-// rule of scheduling.
+// [Main], [PluginMain], [Option] and [WithPlugin] are public API. Behind them,
+// the package wires the others together, orders start-up and shutdown, and hands
+// each of the cache's effects to its package. It must hold no rule of scheduling.
 package shim
 
 import (
@@ -29,7 +29,7 @@ import (
 
 const program = "yunikorn-scheduler"
 
-// Option changes what Main runs.
+// Option changes what [Main] or [PluginMain] runs.
 type Option func(*options) error
 
 type options struct {

@@ -1,6 +1,8 @@
 // Package pki makes the webhook's certificates, and keeps its two authorities
 // in the form that Apache YuniKorn's controller reads and writes. It does no
 // I/O and reads no clock.
+//
+// It is not for import from outside Bridle.
 package pki
 
 import (

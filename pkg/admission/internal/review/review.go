@@ -2,6 +2,8 @@
 // scheduler, stamps and guards their creator, and checks the configuration.
 // What a label, an annotation or a key means is for internal/workload and
 // internal/config to say. The package must not write to the API server.
+//
+// It is not for import from outside Bridle.
 package review
 
 import (
