@@ -64,7 +64,7 @@ type Config struct {
 	// progress before /healthz fails.
 	StallTimeout time.Duration
 
-	// QPS and Burst are as in client-go's rest.Config.
+	// QPS and Burst limit the rate of API requests. A QPS of 0 or -1 sets no limit.
 	QPS   float32
 	Burst int
 
