@@ -145,8 +145,6 @@ func (app *application) request(withGang bool) *si.AddApplicationRequest {
 		GangSchedulingStyle: objects.Soft,
 	}
 	request.Tags[sicommon.AppTagCreateForce] = strconv.FormatBool(false)
-	// Core reads this only to shorten its gang timer, and logs a line for each application.
-	delete(request.Tags, sicommon.DomainYuniKorn+sicommon.CreationTime)
 	if withGang && app.Gang != nil {
 		request.PlaceholderAsk = toSI(app.Gang.Total())
 		if app.Gang.Hard {

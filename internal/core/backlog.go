@@ -21,7 +21,7 @@ const (
 type line struct {
 	key     lineKey
 	backlog backlog
-	// inCore counts those that are pending, and last is the latest of them in order.
+	// inCore counts those that are pending, and last is the latest in order that core has had.
 	inCore int
 	last   *Pod
 	fedAt  time.Time
@@ -32,15 +32,20 @@ type lineKey struct {
 	app   *application
 }
 
+// lineKey is for an application that is in core.
+func (app *application) lineKey() lineKey {
+	if queue := app.object.GetQueue(); queue.SupportTaskGroup() && queue.IsPrioritySortEnabled() {
+		return lineKey{queue: queue}
+	}
+	return lineKey{app: app}
+}
+
 // enqueue puts a pod in line, and reports false for one that core must see at once.
 func (c *Core) enqueue(p *Pod) bool {
 	if p.TaskGroup != "" || p.RequiredNode != "" || c.enter(p.app) != nil {
 		return false
 	}
-	key := lineKey{app: p.app}
-	if queue := p.app.object.GetQueue(); queue.SupportTaskGroup() && queue.IsPrioritySortEnabled() {
-		key = lineKey{queue: queue}
-	}
+	key := p.app.lineKey()
 	l := c.lines[key]
 	if l == nil {
 		l = &line{key: key}
@@ -68,9 +73,6 @@ func (c *Core) leaveLine(p *Pod) {
 		l.inCore--
 	}
 	p.line = nil
-	if l.last == p {
-		l.last = nil
-	}
 	if l.inCore == 0 && len(l.backlog) == 0 {
 		delete(c.lines, l.key)
 	}
@@ -80,7 +82,7 @@ func (c *Core) leaveLine(p *Pod) {
 func (c *Core) feed(now time.Time, idle bool) {
 	for l := range c.backlogs {
 		want := window
-		if idle || (l.last != nil && l.last.Tried()) || (l.inCore >= window && now.Sub(l.fedAt) > maxHeldBack) {
+		if idle || (l.last != nil && l.last.Pending() && l.last.Tried()) || (l.inCore >= window && now.Sub(l.fedAt) > maxHeldBack) {
 			want = max(window, 2*l.inCore)
 		}
 		for len(l.backlog) > 0 && (l.inCore < want || (l.last != nil && goesFirst(l.backlog[0], l.last))) {
@@ -104,13 +106,15 @@ func (c *Core) feed(now time.Time, idle bool) {
 	}
 }
 
-// goesFirst is core's order within a line.
-func goesFirst(a, b *Pod) bool {
+// inLine is core's order within a line.
+func inLine(a, b *Pod) int {
 	if a.Priority == b.Priority && a.app != b.app {
-		return byAge(a.app, b.app) < 0
+		return byAge(a.app, b.app)
 	}
-	return byUrgency(a, b) < 0
+	return byUrgency(a, b)
 }
+
+func goesFirst(a, b *Pod) bool { return inLine(a, b) < 0 }
 
 // backlog is a heap.
 type backlog []*Pod

@@ -111,12 +111,15 @@ type Core struct {
 	reserving  map[*application]struct{}
 	preemptors map[*Pod]*preemption
 	history    appHistory
+	spotlight  spotlight
 	// backlogs are the lines with pods that core has yet to hear of.
 	lines    map[lineKey]*line
 	backlogs map[*line]struct{}
 	// refused are the pods that a predicate has refused in this cycle.
 	refused, napping map[*Pod]struct{}
 	napEnds          time.Time
+	// contested are the reserved nodes on which room has been freed since the last cycle.
+	contested map[string]struct{}
 	// overstated are the applications whose highest priority is, for this cycle.
 	overstated []*application
 	holdSerial int
@@ -151,8 +154,10 @@ func Start(opts Options) (*Core, error) {
 		waiting:    map[*application]struct{}{},
 		reserving:  map[*application]struct{}{},
 		preemptors: map[*Pod]*preemption{},
+		spotlight:  spotlight{asking: map[*objects.Queue]*askers{}},
 		refused:    map[*Pod]struct{}{},
 		napping:    map[*Pod]struct{}{},
+		contested:  map[string]struct{}{},
 		lines:      map[lineKey]*line{},
 		backlogs:   map[*line]struct{}{},
 		plans:      map[*Pod]map[string][]*Pod{},
@@ -180,7 +185,7 @@ func Start(opts Options) (*Core, error) {
 	if c.partition == nil {
 		return nil, errors.New(`the queue file has no partition "default"`)
 	}
-	c.rest = startREST(c.cluster)
+	c.rest = c.spotlight.whole(startREST(c.cluster))
 	return c, nil
 }
 
@@ -245,11 +250,17 @@ func (c *Core) Reconfigure(ctx context.Context, next *config.Config) error {
 	return err
 }
 
-// Apply queues an effect. Any goroutine may call it.
-func (c *Core) Apply(effect cache.CoreEffect) {
+// Apply queues effects, between which no cycle runs. Any goroutine may call it.
+func (c *Core) Apply(effects ...cache.CoreEffect) {
+	if len(effects) == 0 {
+		return
+	}
 	c.loop.Post(func() {
 		c.epoch++
-		c.apply(effect)
+		for _, effect := range effects {
+			c.loop.Progress()
+			c.apply(effect)
+		}
 	})
 }
 
@@ -312,9 +323,11 @@ func (c *Core) cycle(now time.Time) bool {
 	decided := false
 	if c.pending > 0 {
 		c.takeTurns(now)
+		c.handOverReservations()
 		// Core does not count a reservation as activity, but it ends the cycle all the same.
 		reservations := reservationCount(c.partition)
-		decided = schedule(c.cluster) || reservationCount(c.partition) != reservations
+		c.spotlight.narrowed(func() { decided = schedule(c.cluster) })
+		decided = decided || reservationCount(c.partition) != reservations
 		c.restorePriorities()
 	}
 	if c.settle(now) || decided {

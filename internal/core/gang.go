@@ -165,3 +165,33 @@ func (c *Core) repay(member *Pod) {
 		}
 	}
 }
+
+// dropSpareHolds gives up held room that no member waits for. That happens when
+// a rolled-back member takes another slot, which the cache then fills again.
+func (c *Core) dropSpareHolds(member *Pod) {
+	if member.Placeholder {
+		return
+	}
+	var holds []*Pod
+	for slot := range member.app.slots[member.TaskGroup] {
+		if slot.hold && slot.swap == nil {
+			holds = append(holds, slot)
+		}
+	}
+	if len(holds) == 0 {
+		return
+	}
+	for _, p := range c.pods {
+		if p.app == member.app && p.TaskGroup == member.TaskGroup && !p.Placeholder && p.node == "" {
+			return
+		}
+	}
+	// Core is in the middle of a call.
+	c.loop.Post(func() {
+		for _, hold := range holds {
+			if hold.object != nil && hold.swap == nil {
+				c.forget(hold, si.TerminationType_TIMEOUT)
+			}
+		}
+	})
+}

@@ -82,6 +82,22 @@ func startingApps(queue *objects.Queue) map[string]bool {
 	return *field[map[string]bool](queue, "allocatingAcceptedApps")
 }
 
+// countApplications returns how many a queue lists.
+func countApplications(queue *objects.Queue) int {
+	queue.RLock()
+	defer queue.RUnlock()
+	return len(*field[map[string]*objects.Application](queue, "applications"))
+}
+
+// swapApplications replaces a queue's list, and returns the one it had.
+func swapApplications(queue *objects.Queue, apps map[string]*objects.Application) map[string]*objects.Application {
+	queue.Lock()
+	defer queue.Unlock()
+	list := field[map[string]*objects.Application](queue, "applications")
+	apps, *list = *list, apps
+	return apps
+}
+
 // dropInboxes frees the 17 MiB of channels that core's request handlers would read. Nothing is sent on them.
 func dropInboxes(core *scheduler.Scheduler) {
 	*field[chan any](core, "pendingAllocEvents"), *field[chan any](core, "pendingNodeEvents") = nil, nil

@@ -38,6 +38,7 @@ func (c *Core) countPending(p *Pod, change int) {
 	if p.app.pendingAt[p.Priority] += change; p.app.pendingAt[p.Priority] == 0 {
 		delete(p.app.pendingAt, p.Priority)
 	}
+	c.spotlight.follow(p.app)
 	if change < 0 {
 		c.leaveLine(p)
 		delete(c.napping, p)

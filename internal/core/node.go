@@ -81,7 +81,7 @@ func (c *Core) setNode(e cache.SetNode) {
 		}
 	}
 	if opened {
-		c.rouse(e.Name)
+		c.roomFreed(e.Name)
 		c.decider.NodeOpened(e.Name)
 	}
 }
@@ -185,7 +185,7 @@ func (c *Core) removeForeign(uid types.UID) {
 	delete(n.foreign, uid)
 	if n.object != nil {
 		c.releaseForeign(foreign)
-		c.rouse(foreign.Node)
+		c.roomFreed(foreign.Node)
 	}
 	c.dropIfUnused(foreign.Node)
 }

@@ -3,7 +3,6 @@ package core
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/apache/yunikorn-core/pkg/common/resources"
@@ -175,51 +174,6 @@ func (c *Core) allocated(uid types.UID, nodeName string) {
 	c.decider.Allocated(p, nodeName)
 }
 
-// dropSpareHolds gives up held room that no member waits for. That happens when
-// a rolled-back member takes another slot, which the cache then fills again.
-func (c *Core) dropSpareHolds(member *Pod) {
-	if member.Placeholder {
-		return
-	}
-	var holds []*Pod
-	for slot := range member.app.slots[member.TaskGroup] {
-		if slot.hold && slot.swap == nil {
-			holds = append(holds, slot)
-		}
-	}
-	if len(holds) == 0 {
-		return
-	}
-	for _, p := range c.pods {
-		if p.app == member.app && p.TaskGroup == member.TaskGroup && !p.Placeholder && p.node == "" {
-			return
-		}
-	}
-	// Core is in the middle of a call.
-	c.loop.Post(func() {
-		for _, hold := range holds {
-			if hold.object != nil && hold.swap == nil {
-				c.forget(hold, si.TerminationType_TIMEOUT)
-			}
-		}
-	})
-}
-
-// resumePreemption lets the other pods of a preemptor's queue look for victims
-// again. Its reservation has kept them off its node.
-func (c *Core) resumePreemption(of *application) {
-	for app := range c.waiting {
-		if !slices.Equal(app.queues, of.queues) {
-			continue
-		}
-		for p := range app.waiting {
-			if p.Pending() {
-				allowPreemptionCheck(p.object)
-			}
-		}
-	}
-}
-
 func (c *Core) place(request cache.Request, nodeName string) {
 	p := c.track(request)
 	if p.node == nodeName {
@@ -279,6 +233,7 @@ func (c *Core) sendResize(p *Pod) {
 	if err := c.sendAllocation(c.message(p)); err != nil {
 		c.opts.Log.Error("Core refused a pod's new size", zap.String("namespace", p.Namespace), zap.String("name", p.Name), zap.Error(err))
 	}
+	c.roomFreed(p.node)
 }
 
 // rollback gives an allocation back. Core drops the ask with it, so the cache asks again.
@@ -375,24 +330,12 @@ func (c *Core) remove(p *Pod, why si.TerminationType, message string) {
 	p.object = nil
 	p.app.inCore--
 	if allocated {
-		c.rouse(nodeName)
+		c.roomFreed(nodeName)
 	}
 	c.sendRelease(p.app.ID, string(p.Key), why, message)
 	if why == si.TerminationType_TIMEOUT {
 		// That type alone leaves the ask behind.
 		c.sendRelease(p.app.ID, string(p.Key), si.TerminationType_STOPPED_BY_RM, message)
-	}
-}
-
-// Reservation returns the node that core keeps for a pending pod, if any.
-func (p *Pod) Reservation() string {
-	return p.app.object.NodeReservedForAsk(string(p.Key))
-}
-
-// Unreserve opens the node that core keeps for a pending pod.
-func (c *Core) Unreserve(p *Pod) {
-	if nodeName := p.Reservation(); nodeName != "" {
-		unreserve(c.partition, p.app.object, c.nodes[nodeName].object, p.object)
 	}
 }
 

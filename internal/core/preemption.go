@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -169,4 +170,19 @@ func (c *Core) retryPreemptors(now time.Time) {
 // Preempting reports whether a pod waits for its victims, or for what they held.
 func (c *Core) Preempting(p *Pod) bool {
 	return c.preemptors[p] != nil
+}
+
+// resumePreemption lets the other pods of a preemptor's queue look for victims
+// again. Its reservation has kept them off its node.
+func (c *Core) resumePreemption(of *application) {
+	for app := range c.waiting {
+		if !slices.Equal(app.queues, of.queues) {
+			continue
+		}
+		for p := range app.waiting {
+			if p.Pending() {
+				allowPreemptionCheck(p.object)
+			}
+		}
+	}
 }

@@ -101,7 +101,7 @@ func (a *account) charge(p *Pod) cache.Cause {
 		return a.held
 	}
 	for _, l := range a.limits {
-		if names := exceeds(p.Size, l.headroom); names != nil {
+		if names := p.Size.Above(l.headroom); names != nil {
 			a.app.starvedIn = l.queue
 			return l.reached(strings.Join(names, " and "), "maximum")
 		}

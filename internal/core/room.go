@@ -1,7 +1,10 @@
 package core
 
 import (
+	"iter"
 	"slices"
+
+	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
@@ -29,19 +32,32 @@ func (r Room) Possible() bool { return r <= Full }
 // Room returns core's view of a node for a pod. It reads no application, so it
 // is safe inside a predicate.
 func (c *Core) Room(p *Pod, name string) Room {
-	n := c.nodes[name]
-	switch required := p.RequiredNode == name; {
-	case n == nil || n.object == nil || (!required && !n.object.IsSchedulable()):
+	if n := c.nodes[name]; n != nil && n.object != nil {
+		return p.roomOn(n.object)
+	}
+	return Closed
+}
+
+func (p *Pod) roomOn(n *objects.Node) Room {
+	switch required := p.RequiredNode == n.NodeID; {
+	case !required && !n.IsSchedulable():
 		return Closed
-	case !n.object.CanAllocate(p.size):
-		if !n.object.FitInNode(p.size) {
+	case !n.CanAllocate(p.size):
+		if !n.FitInNode(p.size) {
 			return TooSmall
 		}
 		return Full
-	case !required && n.object.IsReserved() && !slices.Contains(n.object.GetReservationKeys(), string(p.Key)):
+	case !required && n.IsReserved() && !slices.Contains(n.GetReservationKeys(), string(p.Key)):
 		return Reserved
 	default:
 		return Open
+	}
+}
+
+// Offers returns the nodes that are Open to a pod, in core's order. It is safe inside a predicate too.
+func (c *Core) Offers(p *Pod) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		c.partition.GetFullNodeIterator().ForEachNode(func(n *objects.Node) bool { return p.roomOn(n) != Open || yield(n.NodeID) })
 	}
 }
 
@@ -61,19 +77,6 @@ func (c *Core) Lacks(p *Pod, name string, gone []*Pod) []string {
 	}
 	slices.Sort(lacking)
 	return lacking
-}
-
-// exceeds returns the resources in which size passes room. As in core's limits,
-// a resource that room does not name is unlimited.
-func exceeds(size, room workload.Resources) []string {
-	var names []string
-	for name, left := range room {
-		if size[name] > max(left, 0) {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }
 
 // deduct takes size off the resources that room names.

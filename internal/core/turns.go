@@ -28,7 +28,7 @@ func (c *Core) takeTurns(now time.Time) {
 	var unstarted []*application
 	var moving *application
 	for app := range c.reserving {
-		if !app.hasSlots() {
+		if !app.started() {
 			unstarted = append(unstarted, app)
 			continue
 		}
@@ -55,7 +55,7 @@ func (c *Core) takeTurns(now time.Time) {
 	}
 }
 
-func (app *application) hasSlots() bool {
+func (app *application) started() bool {
 	for _, group := range app.slots {
 		if len(group) > 0 {
 			return true
@@ -110,7 +110,7 @@ func (c *Core) rival(app *application, started []partWay) *application {
 				continue
 			}
 			deduct(room, other.lacks)
-			if slices.ContainsFunc(exceeds(total, room), func(name string) bool { return other.lacks[name] > 0 }) {
+			if slices.ContainsFunc(total.Above(room), func(name string) bool { return other.lacks[name] > 0 }) {
 				return other.application
 			}
 		}
@@ -125,7 +125,7 @@ func (app *application) guaranteed(total workload.Resources) bool {
 	left := fromCore(queue.GetGuaranteedResource())
 	deduct(left, fromCore(queue.GetAllocatedResource()))
 	named := slices.ContainsFunc(slices.Collect(maps.Keys(left)), func(name string) bool { return total[name] > 0 })
-	return named && exceeds(total, left) == nil
+	return named && total.Above(left) == nil
 }
 
 // within reports whether path is the queue ancestor or below it. Every path is within "".

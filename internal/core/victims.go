@@ -63,18 +63,18 @@ func (c *Core) withinQuota(p *Pod, victims []*Pod) ([]*Pod, bool) {
 				deduct(room, victim.Size.Scale(-1))
 			}
 		}
-		if exceeds(p.Size, room) == nil {
+		if p.Size.Above(room) == nil {
 			continue
 		}
 		for candidate, take := range c.overGuarantee(p, victims) {
-			helps := slices.ContainsFunc(exceeds(p.Size, room), func(name string) bool { return candidate.Size[name] > 0 })
+			helps := slices.ContainsFunc(p.Size.Above(room), func(name string) bool { return candidate.Size[name] > 0 })
 			more := append(slices.Clip(victims), candidate)
 			if helps && slices.Contains(candidate.app.queues, queue) && len(c.decider.Affordable(more)) == len(more) && take() {
 				victims = more
 				deduct(room, candidate.Size.Scale(-1))
 			}
 		}
-		if exceeds(p.Size, room) != nil {
+		if p.Size.Above(room) != nil {
 			return nil, false
 		}
 	}

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"strconv"
 	"strings"
 	"time"
 
@@ -53,7 +52,6 @@ func NewApplication(pod *v1.Pod, ns *v1.Namespace, opts Options) (*Application, 
 func applicationTags(pod *v1.Pod, opts Options) map[string]string {
 	tags := map[string]string{
 		tagAppNamespace:            namespaceOf(pod),
-		tagAppCreationTime:         creationTime(pod),
 		annotationPolicyParameters: pod.Annotations[annotationPolicyParameters],
 	}
 	if !opts.DisableGangs {
@@ -67,8 +65,4 @@ func applicationTags(pod *v1.Pod, opts Options) map[string]string {
 		tags[tagImagePullSecrets] = strings.Join(names, ",")
 	}
 	return tags
-}
-
-func creationTime(pod *v1.Pod) string {
-	return strconv.FormatInt(pod.CreationTimestamp.Unix(), 10)
 }

@@ -146,7 +146,7 @@ func TestNewApplication(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			want := &Application{
 				ID: "yunikorn-team-autogen", Namespace: "team", User: "nobody", Created: time.Unix(created, 0),
-				Tags: pairs{"namespace": "team", yk + "creationTime": "1700000000", yk + "task-groups": "", yk + "schedulingPolicyParameters": ""},
+				Tags: pairs{"namespace": "team", yk + "task-groups": "", yk + "schedulingPolicyParameters": ""},
 			}
 			if tc.want != nil {
 				tc.want(want)

@@ -45,7 +45,6 @@ const (
 // Application and allocation tags that the scheduler interface has no name for.
 const (
 	tagAppNamespace     = "namespace"
-	tagAppCreationTime  = domain + sicommon.CreationTime
 	tagImagePullSecrets = "imagePullSecrets"
 	tagParentQueue      = "namespace.parentqueue"
 

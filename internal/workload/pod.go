@@ -2,6 +2,7 @@ package workload
 
 import (
 	"slices"
+	"strconv"
 
 	sicommon "github.com/apache/yunikorn-scheduler-interface/lib/go/common"
 	v1 "k8s.io/api/core/v1"
@@ -28,7 +29,7 @@ func allocationTags(pod *v1.Pod) map[string]string {
 	tags := make(map[string]string, len(pod.Labels)+4)
 	tags[tagPodNamespace] = namespaceOf(pod)
 	tags[tagPodName] = pod.Name
-	tags[sicommon.CreationTime] = creationTime(pod)
+	tags[sicommon.CreationTime] = strconv.FormatInt(pod.CreationTimestamp.Unix(), 10)
 	for key, value := range pod.Labels {
 		tags[tagLabelPrefix+key] = value
 	}

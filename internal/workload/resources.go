@@ -63,10 +63,11 @@ func (r Resources) FitsIn(room Resources) bool {
 
 // Above returns the sorted names of the resources in which r passes limit.
 // As in a queue's maximum, a resource that limit does not name is unlimited.
+// A limit that is overdrawn stops only what asks for that resource.
 func (r Resources) Above(limit Resources) []string {
 	var names []string
 	for name, most := range limit {
-		if r[name] > most {
+		if r[name] > max(most, 0) {
 			names = append(names, name)
 		}
 	}

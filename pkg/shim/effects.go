@@ -11,8 +11,11 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
 )
 
-// countInterval is how often at most the waiting pods are counted for the metric.
-const countInterval = 250 * time.Millisecond
+// The waiting pods are counted for the metric in a hundredth of the dispatcher's time, within these bounds.
+const (
+	restPerCount               = 100
+	minCountRest, maxCountRest = 250 * time.Millisecond, 5 * time.Second
+)
 
 // post hands an event to the cache. Any goroutine may call it.
 func (l *leader) post(event cache.Event) {
@@ -22,10 +25,12 @@ func (l *leader) post(event cache.Event) {
 // handle gives each effect to its package, none of which makes it wait.
 func (l *leader) handle(event cache.Event) {
 	l.counted.stale = true
+	// A charge that moves from one pod to another must not be free for a moment.
+	var forCore []cache.CoreEffect
 	for _, effect := range l.cache.Handle(event) {
 		switch e := effect.(type) {
 		case cache.CoreEffect:
-			l.core.Apply(e)
+			forCore = append(forCore, e)
 		case cache.APIEffect:
 			l.writer.Apply(e)
 		case cache.Park:
@@ -34,11 +39,12 @@ func (l *leader) handle(event cache.Event) {
 			l.lot.Unpark(e.UID)
 		}
 	}
+	l.core.Apply(forCore...)
 }
 
 type waitingCount struct {
 	stale bool
-	at    time.Time
+	due   time.Time
 }
 
 // tick runs on the dispatcher after each batch of events.
@@ -53,13 +59,14 @@ func (l *leader) tick() time.Duration {
 	if !l.counted.stale {
 		return pause
 	}
-	if wait := countInterval - time.Since(l.counted.at); wait > 0 {
+	if wait := time.Until(l.counted.due); wait > 0 {
 		return min(pause, wait)
 	}
-	l.counted = waitingCount{at: time.Now()}
+	start := time.Now()
 	for kind, count := range l.cache.Waiting() {
 		l.metrics.PodsWaiting.WithLabelValues(string(kind)).Set(float64(count))
 	}
+	l.counted = waitingCount{due: start.Add(min(max(time.Since(start)*restPerCount, minCountRest), maxCountRest))}
 	return pause
 }
 

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/apache/yunikorn-core/pkg/webservice/dao"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -59,6 +60,24 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 		file.Preemption.QuotaPreemptionEnabled = new(true)
 		cluster.Configure("queues.yaml", file.String())
 	}
+
+	It("finds a victim among a queue's many applications, while one of them waits too", func() {
+		const apps = 105
+		cluster.SetQueues(owed(1), over)
+		cluster.Create(nodeWithCPUs("n1", apps))
+		var pods []fixture.Object
+		for i := range apps {
+			pods = append(pods, filler("f"+strconv.Itoa(i)).App("app-"+strconv.Itoa(i)).On("n1"))
+		}
+		cluster.CreateAtOnce(pods...)
+		cluster.Create(fixture.Pod("waiter").App("waiter").Queue("root.over").CPU("2"))
+		scheduler := cluster.StartScheduler()
+		Eventually(cluster.Pod("waiter")).Should(harness.LackANode())
+		Consistently(harness.REST[[]dao.ApplicationDAOInfo](scheduler, "/ws/v1/partition/default/queue/root.over/applications")).Should(HaveLen(apps + 1))
+
+		cluster.Create(preemptor(1))
+		Eventually(cluster.Pod("preemptor")).Should(harness.BeRunning())
+	})
 
 	DescribeTable("takes exactly the victims that it needs, all in one grace period", func(needed int) {
 		const pods = 9

@@ -46,6 +46,28 @@ var _ = Describe("Priorities", Label("priorities"), func() {
 		Expect(cluster.Pod("urgent")()).To(harness.BeRunning("n2"))
 	})
 
+	Context("on a node that core has reserved for a waiting pod", func() {
+		BeforeEach(func() {
+			// Core reserves nothing in a cluster that is full.
+			cluster.Create(fixture.Node("spare").CPU("4").Cordoned())
+			cluster.Create(pod("filler", "", "").App("old").On("n1"), pod("holder", "", "").App("young"))
+			scheduler := cluster.StartScheduler()
+			Eventually(scheduler.Node("n1")).Should(HaveField("IsReserved", true))
+		})
+
+		It("give the room to a more urgent pod", func() {
+			cluster.Create(pod("urgent", "high", ""), pod("elsewhere", "high", "").NodeSelector("pool", "other"))
+			Eventually(cluster.Pods()).Should(harness.HavePods(3, harness.LackANode()))
+			expectOrder("filler", "urgent", "holder")
+		})
+
+		It("do not give it to a newer pod of an older application", func() {
+			cluster.Create(pod("newer", "", "").App("old"))
+			Eventually(cluster.Pod("newer")).Should(harness.LackANode())
+			expectOrder("filler", "holder", "newer")
+		})
+	})
+
 	It("order queues, with each queue's offset added and nothing let through a fence", func() {
 		cluster.SetQueues(fixture.Queue("plain"), fixture.Queue("raised").Properties("priority.offset", "500"),
 			fixture.Queue("fenced").Properties("priority.policy", "fence", "priority.offset", "-5"))
