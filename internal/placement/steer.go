@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -38,47 +37,75 @@ func (pl *Placer) distrust(p *core.Pod, node string) int {
 func (pl *Placer) passesOver(t *try, node string) bool {
 	distrust := pl.distrust(t.pod, node)
 	if t.choice == nil {
-		scores, only := pl.scoring(t)
-		if t.pod.RequiredNode != "" || (distrust == 0 && !scores) {
+		by := pl.scoring(t)
+		if t.pod.RequiredNode != "" || (distrust == 0 && by == unscored) {
 			return false
 		}
-		t.choice = pl.choose(t, scores, only)
+		t.choice = pl.choose(t, by)
 	}
 	return distrust > t.choice.distrust || (len(t.choice.best) > 0 && !t.choice.best.Has(node))
 }
 
-// scoring reports whether a pod is scored, and by which plugins if not by all.
-func (pl *Placer) scoring(t *try) (scores bool, only []string) {
+// scoring is what a pod's nodes are ranked by.
+type scoring int
+
+const (
+	unscored scoring = iota
+	// byPreferences is for a pod about which only its own wishes and the taints have a say.
+	byPreferences
+	byLoadAlone
+	byAllPlugins
+)
+
+func (pl *Placer) scoring(t *try) scoring {
 	cfg, scorers := pl.Config(), pl.Host.Scorers()
 	byLoad := scorers.Has(loadaware.Name) && cfg.Load.Source != loadaware.SourceNone
-	if !cfg.Preferences {
-		return byLoad, []string{loadaware.Name}
-	}
 	byOthers := len(scorers) > 1 || (len(scorers) == 1 && !scorers.Has(loadaware.Name))
-	return byLoad || byOthers || t.HasPreference(), nil
+	switch {
+	case !cfg.Preferences && byLoad:
+		return byLoadAlone
+	case !cfg.Preferences:
+		return unscored
+	case byLoad || byOthers:
+		return byAllPlugins
+	case t.HasPreference():
+		return byPreferences
+	default:
+		return unscored
+	}
 }
 
-func (pl *Placer) choose(t *try, scores bool, only []string) *choice {
-	tiers := map[int][]string{}
-	for node := range pl.Core.Nodes() {
-		if pl.Core.Room(t.pod, node) == core.Open {
-			distrust := pl.distrust(t.pod, node)
-			tiers[distrust] = append(tiers[distrust], node)
-		}
-	}
-	fits := func(node string) bool { return t.fits(node).IsSuccess() }
-	for _, distrust := range slices.Sorted(maps.Keys(tiers)) {
-		if !slices.ContainsFunc(tiers[distrust], fits) {
+// choose goes through core's offers, and no further than it must.
+func (pl *Placer) choose(t *try, by scoring) *choice {
+	// If nothing fits, no node is passed over, and the filters say why.
+	c := &choice{distrust: 2 + len(t.pod.Avoid)}
+	var fitting []string
+	enough := t.SampleSize()
+	for node := range pl.Core.Offers(t.pod) {
+		distrust := pl.distrust(t.pod, node)
+		if distrust > c.distrust || !t.fits(node).IsSuccess() {
 			continue
 		}
-		c := &choice{distrust: distrust}
-		if scores {
-			c.best = t.Best(slices.DeleteFunc(tiers[distrust], func(node string) bool { return !fits(node) }), only...)
+		if distrust < c.distrust {
+			c.distrust, fitting = distrust, nil
 		}
-		return c
+		fitting = append(fitting, node)
+		if distrust == 0 && by == byPreferences && t.Unbeatable(node) {
+			c.best = sets.New(node)
+			return c
+		}
+		if distrust == 0 && (by == unscored || len(fitting) >= enough) {
+			break
+		}
 	}
-	// Nothing fits, and the filters say why.
-	return &choice{distrust: 2 + len(t.pod.Avoid)}
+	switch {
+	case by == unscored || len(fitting) == 0:
+	case by == byLoadAlone:
+		c.best = t.Best(fitting, loadaware.Name)
+	default:
+		c.best = t.Best(fitting)
+	}
+	return c
 }
 
 // hasBetterSwap reports whether a member could go somewhere less distrusted: to
@@ -91,7 +118,7 @@ func (pl *Placer) hasBetterSwap(t *try, node string) bool {
 		}
 	}
 	if t.choice == nil {
-		t.choice = pl.choose(t, false, nil)
+		t.choice = pl.choose(t, unscored)
 	}
 	return t.choice.distrust < distrust
 }

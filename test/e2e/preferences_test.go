@@ -29,11 +29,15 @@ var _ = Describe("A preference", Label("preferences"), func() {
 		{Weight: 1, PodAffinityTerm: v1.PodAffinityTerm{LabelSelector: databases, TopologyKey: v1.LabelTopologyZone}},
 	}
 	prefer := func(a v1.Affinity) func(*v1.Pod) { return func(pod *v1.Pod) { pod.Spec.Affinity = &a } }
-	preferZoneB := prefer(v1.Affinity{NodeAffinity: &v1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []v1.PreferredSchedulingTerm{{
-		Weight: 1, Preference: v1.NodeSelectorTerm{MatchExpressions: []v1.NodeSelectorRequirement{
-			{Key: v1.LabelTopologyZone, Operator: v1.NodeSelectorOpIn, Values: []string{"b"}},
-		}},
-	}}}})
+	zone := func(name string, weight int32) v1.PreferredSchedulingTerm {
+		return v1.PreferredSchedulingTerm{Weight: weight, Preference: v1.NodeSelectorTerm{MatchExpressions: []v1.NodeSelectorRequirement{
+			{Key: v1.LabelTopologyZone, Operator: v1.NodeSelectorOpIn, Values: []string{name}},
+		}}}
+	}
+	preferZones := func(terms ...v1.PreferredSchedulingTerm) func(*v1.Pod) {
+		return prefer(v1.Affinity{NodeAffinity: &v1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: terms}})
+	}
+	preferZoneB := preferZones(zone("b", 1))
 	model := func(name string) resourceapi.DeviceSubRequest {
 		return resourceapi.DeviceSubRequest{Name: name, DeviceClassName: fixture.GPUClass().Name, Selectors: []resourceapi.DeviceSelector{
 			{CEL: &resourceapi.CELDeviceSelector{Expression: fmt.Sprintf(`device.attributes["gpu.example.com"].model == %q`, name)}},
@@ -50,6 +54,10 @@ var _ = Describe("A preference", Label("preferences"), func() {
 		Expect(cluster.Pod("p")()).To(harness.BeBound("fuller"))
 	},
 		Entry("for a node", objects{emptier(), fuller(), pod().With(preferZoneB)}),
+		Entry("for the better of two zones", objects{emptier(), fuller(), pod().With(preferZones(zone("a", 1), zone("b", 2)))}),
+		Entry("for a node, that the profile adds", objects{emptier(), fuller(), pod().With(preferZones(zone("a", 1)))},
+			harness.WithPluginArgs("NodeAffinity", `{"addedAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 2,
+				"preference": {"matchExpressions": [{"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["b"]}]}}]}}`)),
 		Entry("for another pod", objects{emptier(), fuller(), database("fuller"),
 			pod().With(prefer(v1.Affinity{PodAffinity: &v1.PodAffinity{PreferredDuringSchedulingIgnoredDuringExecution: nearDatabase}}))}),
 		Entry("against another pod", objects{emptier(), fuller(), database("emptier"),
@@ -111,9 +119,27 @@ var _ = Describe("A preference", Label("preferences"), func() {
 		scorings := scheduler.Metric("scheduler_framework_extension_point_duration_seconds", "extension_point=Score")
 		Expect(scorings()).To(BeZero())
 
+		By("ranking no nodes once one meets every preference")
 		cluster.Create(pod().With(preferZoneB))
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning("fuller"))
+		Expect(scorings()).To(BeZero())
+		cluster.Create(fixture.Pod("unmet").With(preferZones(zone("c", 1))))
 		Eventually(scorings).ShouldNot(BeZero())
 	})
+
+	DescribeTable("is weighed on", func(percent int32, scored int) {
+		cluster.CreateAtOnce(fixture.Many("n", 120, fixture.Node)...)
+		cluster.Create(pod())
+		cluster.Probe().At(protocol.Score).Score(1)
+		cluster.StartScheduler(harness.WithProbe(), harness.WithConfig(func(config *configv1.KubeSchedulerConfiguration) {
+			config.PercentageOfNodesToScore = &percent
+		}))
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
+		Expect(cluster.Probe().Calls("p", protocol.Score)).To(HaveLen(scored))
+	},
+		Entry("all nodes", int32(0), 120),
+		Entry("percentageOfNodesToScore of them, if that is set", int32(90), 108),
+	)
 
 	It("is ignored while service.preferences is false", func() {
 		cluster.Configure("service.preferences", "false")

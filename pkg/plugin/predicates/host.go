@@ -7,6 +7,7 @@
 package predicates
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/utils/ptr"
 )
 
 // Options are what a Host is built from.
@@ -60,8 +62,12 @@ type Host struct {
 	scheduler *scheduler.Scheduler
 	handlers  []toolscache.ResourceEventHandlerRegistration
 	cache     schedulercache.Cache
-	// scorers are the Score plugins that may have a say about any pod.
-	scorers sets.Set[string]
+	// scorers are those of the enabled Score plugins that may have a say about any pod.
+	enabledScorers, scorers sets.Set[string]
+	// addedWeight is that of the node preferences which the profile adds to every pod's.
+	addedWeight int64
+	// samplePercent is the profile's percentageOfNodesToScore.
+	samplePercent int
 
 	// neighbours is the queue of kube-scheduler's other profiles, if there are any.
 	neighbours queue.SchedulingQueue
@@ -128,7 +134,9 @@ func New(ctx context.Context, opts Options) (*Host, error) {
 		return nil, fmt.Errorf("building the scheduling framework: %w", err)
 	}
 	h.framework, h.cache = h.scheduler.Profiles[profile.SchedulerName], h.scheduler.Cache
-	h.scorers = unconditionalScorers(h.framework)
+	h.enabledScorers, h.scorers = enabledScorers(h.framework), unconditionalScorers(h.framework)
+	h.addedWeight = addedWeight(profile)
+	h.samplePercent = int(ptr.Deref(cmp.Or(profile.PercentageOfNodesToScore, opts.Config.PercentageOfNodesToScore), 0))
 	h.tapEvents()
 	return h, h.followPodsAndNodes()
 }

@@ -85,7 +85,7 @@ func (t *Try) Best(nodes []string, only ...string) sets.Set[string] {
 			return status
 		}
 		if len(only) > 0 {
-			t.State.SetSkipScorePlugins(enabledScorers(h.framework).Delete(only...).Union(t.State.GetSkipScorePlugins()))
+			t.State.SetSkipScorePlugins(h.enabledScorers.Clone().Delete(only...).Union(t.State.GetSkipScorePlugins()))
 		}
 		scores, status = h.framework.RunScorePlugins(h.ctx, t.State, t.Pod, infos)
 		return status

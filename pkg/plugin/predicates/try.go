@@ -47,6 +47,8 @@ type Try struct {
 	narrowed   *fwk.PreFilterResult
 	narrowedBy []string
 	filtered   map[string]*fwk.Status
+	// ideal is nil until Unbeatable has been asked.
+	ideal *ideal
 }
 
 // Try runs PreFilter for a pod.
