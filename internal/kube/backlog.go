@@ -17,7 +17,8 @@ import (
 const (
 	// maxImportant holds the Scheduled events of the largest burst.
 	maxImportant = 200_000
-	maxRoutine   = 20_000
+	// maxRoutine is low, since each costs the API server as much as a bind, and says little once it is late.
+	maxRoutine = 1_000
 	// maxWhileRefused replaces both while the API server has taken no event for refusedAfter.
 	maxWhileRefused = 2_000
 	refusedAfter    = 15 * time.Second
@@ -41,13 +42,15 @@ type backlog struct {
 
 	mu                 sync.Mutex
 	important, routine []*event
-	// writing counts the important events that a worker has taken.
+	// writing counts the important events that have been taken.
 	writing      int
 	refusedSince time.Time
+	// emptyAt is when no event was waiting last.
+	emptyAt time.Time
 }
 
 func newBacklog(dropped func()) *backlog {
-	return &backlog{dropped: dropped, ready: make(chan struct{}, eventWorkers)}
+	return &backlog{dropped: dropped, ready: make(chan struct{}, 1)}
 }
 
 func (b *backlog) add(e *event) {
@@ -57,6 +60,9 @@ func (b *backlog) add(e *event) {
 }
 
 func (b *backlog) push(e *event) {
+	if len(b.important)+len(b.routine) == 0 {
+		b.emptyAt = time.Now()
+	}
 	queue, limit := &b.routine, maxRoutine
 	if e.important() {
 		queue, limit = &b.important, maxImportant
@@ -130,6 +136,13 @@ func (b *backlog) done(e *event, err error) {
 	default:
 		b.dropped()
 	}
+}
+
+// behind returns for how long there have been events to write.
+func (b *backlog) behind() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return time.Since(b.emptyAt)
 }
 
 func (b *backlog) matters() bool {

@@ -64,6 +64,9 @@ func (l *Limiter) Fence(check func() error) { l.fence.Store(&check) }
 // Congested reports whether many requests are waiting their turn.
 func (l *Limiter) Congested() bool { return l.waiting.Load() >= maxWaiting }
 
+// busy reports whether the API server has about as much to do as it can.
+func (l *Limiter) busy() bool { return len(l.slots) >= maxInFlight/2 }
+
 // quietFor returns how long ago the last urgent request was made.
 func (l *Limiter) quietFor() time.Duration {
 	return time.Since(time.Unix(0, l.lastUrgent.Load()))

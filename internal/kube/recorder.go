@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,11 +31,14 @@ const (
 	reportingController = "yunikorn"
 	maxNote             = 1024
 	maxNamePrefix       = 200
-	eventWorkers        = 4
+	// eventsInFlight is high enough for requests to share system calls, which halves their cost.
+	eventsInFlight = 32
 	// An event waits until no pod has needed the API server for quietTime, but no longer than maxYield.
-	quietTime, maxYield = 25 * time.Millisecond, 200 * time.Millisecond
-	// failurePause slows the workers down while the API server refuses events.
-	failurePause = 250 * time.Millisecond
+	quietTime, maxYield = 25 * time.Millisecond, 50 * time.Millisecond
+	// maxBehind is how long events wait for a steady stream of binds that leaves the API server time for both.
+	maxBehind = 15 * time.Second
+	// failurePause slows the writes down while the API server refuses events.
+	failurePause = time.Second
 	// maxSeries bounds the warnings that are remembered, so that a repeat only raises a count.
 	maxSeries = 4096
 )
@@ -91,19 +94,19 @@ func (r *Recorder) WithLogger(klog.Logger) events.EventRecorderLogger { return r
 // Run writes events until ctx ends.
 func (r *Recorder) Run(ctx context.Context) {
 	ctx = inBackground(ctx)
-	var workers sync.WaitGroup
-	for range eventWorkers {
-		workers.Go(func() {
-			for e := r.backlog.next(ctx); e != nil; e = r.backlog.next(ctx) {
-				r.yield(ctx, e)
-				err := r.write(ctx, e)
-				if r.backlog.done(e, err); passing(err) {
-					sleep(ctx, failurePause)
-				}
+	var writes errgroup.Group
+	writes.SetLimit(eventsInFlight)
+	for e := r.backlog.next(ctx); e != nil; e = r.backlog.next(ctx) {
+		r.yield(ctx, e)
+		writes.Go(func() error {
+			err := r.write(ctx, e)
+			if r.backlog.done(e, err); passing(err) {
+				sleep(ctx, failurePause)
 			}
+			return nil
 		})
 	}
-	workers.Wait()
+	_ = writes.Wait() // The backlog has had the errors.
 }
 
 // Flush waits until no event that matters is left, or ctx ends.
@@ -117,6 +120,9 @@ func (r *Recorder) Flush(ctx context.Context) {
 func (r *Recorder) yield(ctx context.Context, e *event) {
 	if young := quietTime - time.Since(e.at); young > 0 {
 		sleep(ctx, young)
+	}
+	if r.backlog.behind() > maxBehind && !r.opts.Limiter.busy() {
+		return
 	}
 	for start := time.Now(); r.opts.Limiter.quietFor() < quietTime && time.Since(start) < maxYield && ctx.Err() == nil; {
 		sleep(ctx, quietTime)

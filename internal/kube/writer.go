@@ -16,7 +16,7 @@ import (
 
 const (
 	// Binds go first because they have most of the Limiter's slots.
-	podWorkers, conditionWorkers = 24, 4
+	createWorkers, endWorkers, conditionWorkers = 16, 16, 4
 	// A failed write is repeated after a delay that doubles between these bounds.
 	minRetry, maxRetry = 50 * time.Millisecond, 2 * time.Second
 	// settleTime spares the API server the conditions of pods that wait only a moment.
@@ -38,18 +38,20 @@ type WriterOptions struct {
 // has been made or no longer applies.
 type Writer struct {
 	WriterOptions
-	pods, conditions *lane
+	// Ends have a lane of their own, or a swap or a preemption would wait for all placeholders of other gangs.
+	creates, ends, conditions *lane
 }
 
 // NewWriter returns a Writer that queues effects at once, and writes them in Run.
 func NewWriter(opts WriterOptions) *Writer {
-	return &Writer{WriterOptions: opts, pods: newLane(opts.Log), conditions: newLane(opts.Log)}
+	return &Writer{WriterOptions: opts, creates: newLane(opts.Log), ends: newLane(opts.Log), conditions: newLane(opts.Log)}
 }
 
 // Run writes until ctx ends.
 func (w *Writer) Run(ctx context.Context) {
 	var workers sync.WaitGroup
-	w.pods.start(ctx, podWorkers, &workers)
+	w.creates.start(ctx, createWorkers, &workers)
+	w.ends.start(ctx, endWorkers, &workers)
 	w.conditions.start(inBackground(ctx), conditionWorkers, &workers)
 	workers.Wait()
 }
@@ -66,11 +68,11 @@ func (w *Writer) Apply(effect cache.APIEffect) {
 		}
 		w.conditions.add(job{"condition", string(e.UID)}, delay, func(ctx context.Context) error { return w.setCondition(ctx, e) })
 	case cache.FailPod:
-		w.pods.add(job{"fail", string(e.UID)}, 0, func(ctx context.Context) error { return w.failPod(ctx, e) })
+		w.ends.add(job{"fail", string(e.UID)}, 0, func(ctx context.Context) error { return w.failPod(ctx, e) })
 	case cache.DeletePod:
-		w.pods.add(job{"delete", string(e.Pod.UID)}, 0, func(ctx context.Context) error { return w.deletePod(ctx, e) })
+		w.ends.add(job{"delete", string(e.Pod.UID)}, 0, func(ctx context.Context) error { return w.deletePod(ctx, e) })
 	case cache.CreatePlaceholder:
-		w.pods.add(job{"create", e.Name}, 0, func(ctx context.Context) error {
+		w.creates.add(job{"create", e.Name}, 0, func(ctx context.Context) error {
 			w.Post(w.createPlaceholder(ctx, e))
 			return nil
 		})

@@ -1,0 +1,51 @@
+package kube
+
+import (
+	"context"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+)
+
+// counting is an API server that stores everything at once.
+type counting struct{ requests atomic.Int64 }
+
+func (c *counting) RoundTrip(*http.Request) (*http.Response, error) {
+	c.requests.Add(1)
+	return &http.Response{StatusCode: http.StatusCreated, Body: http.NoBody}, nil
+}
+
+func TestEventsKeepUpWithASteadyStreamOfBinds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const gap = quietTime / 2
+		server, limiter := &counting{}, NewLimiter(0, 0, nil)
+		client := kubernetes.NewForConfigOrDie(limiter.Config(&rest.Config{Transport: server}))
+		recorder := NewRecorder(RecorderOptions{Client: client, Limiter: limiter, Dropped: func() { t.Error("an event was dropped") }})
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		go recorder.Run(ctx)
+
+		var binds, furthestBehind int64
+		for start := time.Now(); time.Since(start) < 3*maxBehind; time.Sleep(gap) {
+			release, err := limiter.admit(ctx)
+			if err != nil {
+				t.Fatal(err)
+			}
+			release()
+			recorder.Record(cache.Record{About: v1.ObjectReference{Name: "p"}, Reason: "Scheduled"})
+			binds++
+			furthestBehind = max(furthestBehind, binds-server.requests.Load())
+		}
+		if most := int64(maxBehind / gap); furthestBehind > most || furthestBehind < most/2 {
+			t.Errorf("the events fell %d behind; they should yield to binds, but for no more than %d", furthestBehind, most)
+		}
+	})
+}
