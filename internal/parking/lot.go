@@ -139,7 +139,10 @@ func (l *Lot) hold(p *parked, refusal cache.Refusal) {
 		l.admitAfter(p, max(cost, l.backoff(p.refusals+1)))
 		return
 	}
-	p.rested = time.Now().Add(max(cost, doubled(minRest, p.refusals-1, maxRest)))
+	if p.refusals > 1 {
+		// A rest costs a pod its turn, so it is only for one that has been woken in vain.
+		p.rested = time.Now().Add(max(cost, doubled(minRest, p.refusals-1, maxRest)))
+	}
 	l.admitAfter(p, maxParked)
 	p.plugins = refusal.Plugins
 	for _, plugin := range p.plugins {
