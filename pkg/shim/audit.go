@@ -40,7 +40,7 @@ func every(ctx context.Context, pause time.Duration, work func()) {
 }
 
 func (l *leader) auditInformers(stallTimeout time.Duration) {
-	ctx, cancel := context.WithTimeout(l.ctx, max(stallTimeout, connectTimeout))
+	ctx, cancel := context.WithTimeout(l.ctx, l.listTimeout())
 	defer cancel()
 	for _, watch := range l.watches {
 		missed, err := watch.Check(ctx, time.Now(), stallTimeout/lagsPerStall)

@@ -100,6 +100,11 @@ func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 	return err
 }
 
+// listTimeout bounds a wait for lists from the API server.
+func (r *replica) listTimeout() time.Duration {
+	return max(r.settings.current().StallTimeout, connectTimeout)
+}
+
 // warmUp reads the configuration and fills the caches.
 func (r *replica) warmUp(life, stop context.Context) error {
 	if err := r.connect(stop); err != nil {
@@ -108,7 +113,7 @@ func (r *replica) warmUp(life, stop context.Context) error {
 	cfg := r.settings.current()
 	starting, fail := context.WithCancelCause(stop)
 	defer fail(nil)
-	starting, cancel := context.WithTimeoutCause(starting, cfg.StallTimeout, fmt.Errorf("gave up after service.stallTimeout, %s", cfg.StallTimeout))
+	starting, cancel := context.WithTimeoutCause(starting, r.listTimeout(), fmt.Errorf("gave up after %s; see service.stallTimeout", r.listTimeout()))
 	defer cancel()
 
 	r.limiter = kube.NewLimiter(cfg.QPS, cfg.Burst, fail)

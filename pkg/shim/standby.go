@@ -88,18 +88,18 @@ func (r *replica) serveTerm(life, stop context.Context, term *election.Term, lea
 // catchUp waits until the caches show all that the last leader wrote. Otherwise
 // the room and the devices of its last pods could be given out again.
 func (r *replica) catchUp(ctx, stop context.Context) error {
-	timeout := r.settings.current().StallTimeout
+	timeout := r.listTimeout()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	defer context.AfterFunc(stop, cancel)()
 	for _, watch := range r.watches {
 		if watch.CatchUp(ctx) != nil && stop.Err() == nil {
-			return fmt.Errorf("giving up the Lease: the informer for %s did not catch up within service.stallTimeout, %s", watch.Resource, timeout)
+			return fmt.Errorf("giving up the Lease: the informer for %s did not catch up within %s; see service.stallTimeout", watch.Resource, timeout)
 		}
 	}
 	err := wait.PollUntilContextCancel(ctx, deliveryInterval, true, func(context.Context) (bool, error) { return r.host.Delivered(), nil })
 	if err != nil && stop.Err() == nil {
-		return fmt.Errorf("giving up the Lease: the pods were not taken in within service.stallTimeout, %s", timeout)
+		return fmt.Errorf("giving up the Lease: the pods were not taken in within %s; see service.stallTimeout", timeout)
 	}
 	return nil
 }
