@@ -18,12 +18,11 @@ import (
 const runTimeout = 20 * time.Minute
 
 type options struct {
-	bin           string
-	workloads     *regexp.Regexp
-	contenders    *regexp.Regexp
-	runs          int
-	profiles      string
-	profileLength time.Duration
+	bin        string
+	workloads  *regexp.Regexp
+	contenders *regexp.Regexp
+	runs       int
+	profiles   string
 }
 
 func main() {
@@ -48,8 +47,7 @@ func run(ctx context.Context) error {
 	flag.Func("workloads", "run only the workloads that match this expression", pattern(&opts.workloads))
 	flag.Func("contenders", "run only the contenders that match this expression", pattern(&opts.contenders))
 	flag.IntVar(&opts.runs, "runs", 3, "runs of which the median is reported; the large and the extra workloads run once")
-	flag.StringVar(&opts.profiles, "profiles", "", "write CPU profiles of Bridle's first seconds into this directory")
-	flag.DurationVar(&opts.profileLength, "profile-length", 4*time.Second, "length of a profile, which must end before the run does")
+	flag.StringVar(&opts.profiles, "profiles", "", "write CPU profiles of Bridle into this directory, one for every two seconds; pprof adds them up")
 	ceiling := flag.Bool("ceiling", false, "be the ceiling's client")
 	flag.Parse()
 	if *ceiling {

@@ -14,8 +14,12 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 )
 
-// silence is how long nothing must be written for the scheduler to count as done.
-const silence = 5 * time.Second
+const (
+	// silence is how long nothing must be written for the scheduler to count as done.
+	silence = time.Second
+	// eventPatience is how long the next Scheduled event may take.
+	eventPatience = 20 * time.Second
+)
 
 // bindings are the times at which a watch has shown pods as bound.
 type bindings struct{ seen chan time.Time }
@@ -78,7 +82,7 @@ func awaitScheduledEvents(ctx context.Context, client kubernetes.Interface, coun
 			if event, ok := change.Object.(*v1.Event); ok && !strings.HasPrefix(event.InvolvedObject.Name, "tg-") {
 				seen++
 			}
-		case <-time.After(4 * silence):
+		case <-time.After(eventPatience):
 			return fmt.Errorf("only %d of %d Scheduled events were stored", seen, count)
 		}
 	}

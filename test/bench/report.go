@@ -12,9 +12,10 @@ import (
 // result is one run. What a workload does not measure is zero.
 type result struct {
 	// rate is pods a second, from the first stored binding to the last.
-	rate               float64
-	firstBind, latency time.Duration
-	// cpu is read once the Scheduled events are stored as well.
+	rate float64
+	// firstBind and lastBind count from the contender's start.
+	firstBind, lastBind, latency time.Duration
+	// cpu is read once the events are stored as well.
 	cpuAtLastBind, cpu time.Duration
 	memory             int64
 	// idle is the share of one core that is used when nothing happens.
@@ -22,8 +23,8 @@ type result struct {
 }
 
 func (r result) String() string {
-	return fmt.Sprintf("%4.0f pods/s, first after %4.1f s, latency %4.1f ms, CPU %5.1f s (%5.1f s at the last bind), %4d MiB, idle %.1f%%",
-		r.rate, r.firstBind.Seconds(), r.latency.Seconds()*1000, r.cpu.Seconds(), r.cpuAtLastBind.Seconds(), r.memory>>20, r.idle*100)
+	return fmt.Sprintf("%4.0f pods/s, from %4.1f to %5.1f s, latency %4.1f ms, CPU %5.1f s (%5.1f s at the last bind), %4d MiB, idle %.1f%%",
+		r.rate, r.firstBind.Seconds(), r.lastBind.Seconds(), r.latency.Seconds()*1000, r.cpu.Seconds(), r.cpuAtLastBind.Seconds(), r.memory>>20, r.idle*100)
 }
 
 // row is all runs of one contender on one workload.
@@ -56,6 +57,7 @@ func report(out io.Writer, rows []row) error {
 	}{
 		{"Pods/s", func(r result) float64 { return r.rate }},
 		{"First bind, s", func(r result) float64 { return r.firstBind.Seconds() }},
+		{"Last bind, s", func(r result) float64 { return r.lastBind.Seconds() }},
 		{"Latency, ms", func(r result) float64 { return r.latency.Seconds() * 1000 }},
 		{"CPU, s", func(r result) float64 { return r.cpu.Seconds() }},
 		{"CPU at the last bind, s", func(r result) float64 { return r.cpuAtLastBind.Seconds() }},

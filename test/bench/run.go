@@ -56,7 +56,7 @@ func runOnce(ctx context.Context, opts options, w workload, c contender) (r resu
 		cancel()
 	}()
 	if opts.profiles != "" && c == bridle {
-		go saveProfile(ctx, scheduler, filepath.Join(opts.profiles, w.name+".pprof"), opts.profileLength)
+		go saveProfiles(ctx, scheduler, filepath.Join(opts.profiles, w.name))
 	}
 
 	times, err := bindings.next(ctx, w.bound)
@@ -64,7 +64,8 @@ func runOnce(ctx context.Context, opts options, w workload, c contender) (r resu
 		return r, fmt.Errorf("%d of %d pods were bound: %w\n%s", len(times), w.bound, err, scheduler.Tail(10))
 	}
 	if len(times) > 1 {
-		r.rate, r.firstBind = float64(len(times)-1)/times[len(times)-1].Sub(times[0]).Seconds(), times[0].Sub(started)
+		r.firstBind, r.lastBind = times[0].Sub(started), times[len(times)-1].Sub(started)
+		r.rate = float64(len(times)-1) / (r.lastBind - r.firstBind).Seconds()
 	}
 	if err := probe(ctx, cluster, bindings, w.probes, started, &r); err != nil {
 		return r, err
@@ -123,7 +124,7 @@ func probe(ctx context.Context, cluster *sandbox.Cluster, bindings *bindings, co
 	return nil
 }
 
-// finish reads what the contender has used, once its Scheduled events are stored too.
+// finish reads what the contender has used, once it has written its events too.
 func finish(ctx context.Context, cluster *sandbox.Cluster, scheduler *sandbox.Scheduler, w workload, c contender, r *result) (err error) {
 	if r.cpuAtLastBind, _, err = usage(scheduler.PID()); err != nil {
 		return err
@@ -134,16 +135,15 @@ func finish(ctx context.Context, cluster *sandbox.Cluster, scheduler *sandbox.Sc
 			return err
 		}
 	}
-	if r.cpu, r.memory, err = usage(scheduler.PID()); err != nil || !w.idle {
-		return err
-	}
 	if err := awaitQuiet(ctx, cluster.Client); err != nil {
 		return err
 	}
-	before, _, _ := usage(scheduler.PID())
+	if r.cpu, r.memory, err = usage(scheduler.PID()); err != nil || !w.idle {
+		return err
+	}
 	time.Sleep(idleTime)
 	after, _, err := usage(scheduler.PID())
-	r.idle = float64(after-before) / float64(idleTime)
+	r.idle = float64(after-r.cpu) / float64(idleTime)
 	return err
 }
 
@@ -192,16 +192,19 @@ func verify(ctx context.Context, cluster *sandbox.Cluster, w workload) error {
 	return errors.Join(err, noNodeOverfilled(bound))
 }
 
-func saveProfile(ctx context.Context, scheduler *sandbox.Scheduler, path string, length time.Duration) {
-	err := scheduler.WaitUntilReady(ctx)
-	var profile []byte
-	if err == nil {
-		profile, err = sandbox.Fetch(ctx, scheduler.RESTURL+"/debug/pprof/profile?seconds="+strconv.Itoa(int(length.Seconds())))
+// saveProfiles goes on until the scheduler ends.
+func saveProfiles(ctx context.Context, scheduler *sandbox.Scheduler, prefix string) {
+	if scheduler.WaitUntilReady(ctx) != nil {
+		return
 	}
-	if err == nil {
-		err = os.WriteFile(path, profile, 0o600)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "No profile:", err)
+	for i := 0; ; i++ {
+		profile, err := sandbox.Fetch(ctx, scheduler.RESTURL+"/debug/pprof/profile?seconds=2")
+		if err != nil {
+			return
+		}
+		if err := os.WriteFile(fmt.Sprintf("%s.%03d.pprof", prefix, i), profile, 0o600); err != nil {
+			fmt.Fprintln(os.Stderr, "No profile:", err)
+			return
+		}
 	}
 }
