@@ -57,6 +57,8 @@ type Cluster struct {
 	// Config has no rate limit.
 	Config *rest.Config
 	Client kubernetes.Interface
+	// NoControllers is set if the real controllers are left out.
+	NoControllers bool
 	// Kubelets is nil without simulators.
 	Kubelets *kubelet.Kubelets
 	// ControlPlane is nil for an attached cluster.
@@ -73,6 +75,7 @@ type Cluster struct {
 // Start returns a new cluster without nodes. ctx bounds only the start.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	return open(func(c *Cluster) error {
+		c.NoControllers = opts.NoControllers
 		if err := c.startControlPlane(ctx, opts); err != nil {
 			return err
 		}

@@ -96,12 +96,13 @@ var _ = Describe("The admission controller's certificates", Label("admission"), 
 			Consistently(request).Should(Succeed())
 		}
 
+		renew("replacing both", func() { setup.writeSecret(apacheAuthorities(2048, 180, 360)) })
+		// This comes last, for it ends while the slower replica is still making a key.
 		renew("losing one authority", func() {
 			data := setup.secret().Data
 			data["cakey1.pem"] = []byte("unreadable")
 			setup.writeSecret(data)
 		})
-		renew("replacing both", func() { setup.writeSecret(apacheAuthorities(2048, 180, 360)) })
 
 		By("repairing the webhooks on SIGUSR1")
 		cluster.Delete(validatingWebhooks())

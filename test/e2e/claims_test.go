@@ -134,8 +134,8 @@ var _ = Describe("A pod with a claim", Label("claims"), func() {
 		BeforeEach(func() { claim, pod = fixture.Claim("c").GPUs(1), fixture.Pod("p").Claim("c") })
 
 		It("waits until the device is ready", func() {
-			cluster.StartScheduler()
 			cluster.Create(fixture.GPUs("n1", 1).Attach(gpu.AttachNever), claim, pod)
+			cluster.StartScheduler()
 			Eventually(cluster.Claim("c")).Should(harness.BeReservedFor("p"))
 			Eventually(cluster.Events(pod)).Should(harness.HaveEvent("BindingConditionsPending"))
 			Expect(cluster.Pod("p")()).NotTo(harness.BeBound())

@@ -204,7 +204,8 @@ var _ = Describe("A device class", Label("devices"), func() {
 			cluster.Create(fixture.GPUClass(), fixture.GPUs("n1", 8), fixture.Claim("four").GPUs(4).Template())
 			queues("8")
 			cluster.StartScheduler()
-			cluster.CreateAtOnce(append(gpuPod("small", "root.borrower").Copies(4), fixture.Pod("large").App("small").Queue("root.borrower").ClaimTemplate("four").Copies(1)...)...)
+			// In this order, for an application's first pod is the last to be evicted.
+			cluster.Create(append(gpuPod("small", "root.borrower").Copies(4), fixture.Pod("large").App("small").Queue("root.borrower").ClaimTemplate("four").Copies(1)...)...)
 			Eventually(cluster.Pods()).Should(harness.HavePods(5, harness.BeRunning()))
 
 			cluster.Create(fixture.Pod("owner").App("owner").Queue("root.owner").ClaimTemplate("four"))

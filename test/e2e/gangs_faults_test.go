@@ -114,12 +114,13 @@ var _ = Describe("A gang that meets faults", Label("gangs"), func() {
 
 	It("survives the loss of a node, and of a member, in the middle of a swap", func() {
 		cluster.Create(nodeWithCPUs("n1", 3))
-		cluster.StartScheduler()
+		scheduler := cluster.StartScheduler()
 		swaps := cluster.Faults().Inject(faults.Requests("delete", "pods"), faults.Hold())
 		cluster.Create(gangMember("g", 3).Copies(3)...)
 		Eventually(swaps.Hits).Should(Equal(3))
 		cluster.Delete(fixture.Pod("g-2"), fixture.Node("n1"))
 		cluster.Create(nodeWithCPUs("n2", 3))
+		Eventually(scheduler.Node("n2")).Should(HaveField("NodeID", "n2"))
 		swaps.Release()
 		Eventually(gangMembers("g")).Should(harness.HavePods(2, harness.BeRunning("n2")))
 		cluster.Create(gangMember("g", 3))

@@ -68,7 +68,7 @@ var _ = Describe("A plugin that misbehaves", Label("reliability"), func() {
 	})
 
 	It("meets a deadline in Filter, and fails /healthz only while it holds up scheduling", func() {
-		cluster.Configure("service.stallTimeout", "4s")
+		cluster.Configure("service.stallTimeout", "3s")
 		scheduler := cluster.StartScheduler(harness.WithProbe(), harness.WithBackoff(600, 600))
 		hang := probe.At(protocol.Filter).For("p").Times(1).Hang()
 		cluster.Create(fixture.Pod("p"))
@@ -81,7 +81,7 @@ var _ = Describe("A plugin that misbehaves", Label("reliability"), func() {
 	})
 
 	It("fails /healthz by a hang during recovery", func() {
-		cluster.Configure("service.stallTimeout", "4s")
+		cluster.Configure("service.stallTimeout", "3s")
 		probe.At(protocol.PreEnqueue).Times(1).Hang()
 		cluster.Create(fixture.Pod("p"))
 		scheduler := cluster.LaunchScheduler(harness.WithProbe())

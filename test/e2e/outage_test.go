@@ -94,8 +94,8 @@ var _ = Describe("An unreliable API server", Label("reliability"), func() {
 		})
 
 		It("leaves alone a new pod that has taken the name of one whose bind is held", func() {
-			scheduler := cluster.StartScheduler()
 			cluster.Create(fixture.Node("n2").Label("pool", "new"))
+			scheduler := cluster.StartScheduler()
 			// A server goes on with a request that its client has given up.
 			held := cluster.Faults().Inject(faults.Binds().Times(1), faults.HoldReply(), faults.Detach(http.StatusGatewayTimeout), faults.Hold())
 			old := fixture.Pod("p").CPU("1").NodeSelector(v1.LabelHostname, "n1")

@@ -154,10 +154,10 @@ var _ = Describe("The pipeline", Label("pipeline"), func() {
 		panics := probe.At(step).For("p").Panic("boom")
 		cluster.Create(pod)
 		Eventually(panics.Hits).ShouldNot(BeZero())
+		Eventually(cluster.Pod("p")).Should(harness.BeWaiting("", "boom"))
 
 		cluster.Create(fixture.Pod("other").CPU("1"))
 		Eventually(cluster.Pod("other")).Should(harness.BeRunning("n1"))
-		Eventually(cluster.Pod("p")).Should(harness.BeWaiting("", "boom"))
 	}, bindingSteps(), Entry("PreEnqueue", protocol.PreEnqueue), Entry("PreFilter", protocol.PreFilter), Entry("Filter", protocol.Filter))
 
 	It("gives the room of a deleted pod whose bind failed to an equal pod", func() {

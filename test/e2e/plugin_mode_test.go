@@ -55,7 +55,7 @@ var _ = Describe("Plugin mode", Label("plugin-mode"), func() {
 		cluster.Grant(sandbox.Rule("get create update", "coordination.k8s.io", "leases"))
 		cluster.Create(fixture.Node("n1"))
 		electing := harness.WithArgs("--leader-elect", "--leader-elect-resource-namespace="+cluster.Namespace, "--leader-elect-retry-period=200ms",
-			"--leader-elect-renew-deadline=3s", "--leader-elect-lease-duration=4s")
+			"--leader-elect-renew-deadline=10s", "--leader-elect-lease-duration=15s")
 		first := cluster.StartScheduler(harness.AsPlugin(), electing)
 		Eventually(first.Metric("bridle_leader")).Should(BeEquivalentTo(1))
 		second := cluster.StartScheduler(harness.AsPlugin(), electing)

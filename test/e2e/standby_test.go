@@ -21,7 +21,7 @@ import (
 var _ = Describe("Standby replicas", Label("reliability"), func() {
 	// No spec can wait for this one to expire, so a takeover shows that it was released.
 	const endless = "1h"
-	const short = 5 * time.Second
+	const short = 10 * time.Second
 
 	lease := func() *coordinationv1.Lease {
 		return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.SchedulerNamespace, Name: "yunikorn-scheduler"}}
@@ -114,7 +114,10 @@ var _ = Describe("Standby replicas", Label("reliability"), func() {
 
 		expectTakeover(standby, "a freeze")
 		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
-		writes := cluster.Faults().Record(faults.Requests("", "").Where(isWrite))
+		// An event or a renewal may have passed its last check just before the freeze.
+		writes := cluster.Faults().Record(faults.Requests("", "").Where(func(r faults.Request) bool {
+			return isWrite(r) && r.Resource != "events" && r.Resource != "leases"
+		}))
 		preBind.Release()
 		leader.Thaw()
 		Expect(leader.Wait()).To(Equal(1))

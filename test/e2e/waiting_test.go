@@ -77,13 +77,15 @@ var _ = Describe("A waiting pod", Label("waiting"), func() {
 		limit("1")
 		cluster.Create(tainted("n1"), fixture.Pod("p").Queue("root.a").CPU("2"))
 		writes := conditionWrites("p")
-		cluster.StartScheduler()
+		scheduler := cluster.StartScheduler()
 		Eventually(cluster.Pod("p")).Should(harness.LackQuota("root.a"))
 		limit("8")
 		Eventually(cluster.Pod("p")).Should(harness.LackANode("0/1 nodes", "untolerated taint"))
 
 		before := writes.Hits()
-		cluster.Create(tainted("n2"), tainted("n3"), fixture.Pod("witness").CPU("2"))
+		cluster.Create(tainted("n2"), tainted("n3"))
+		Eventually(scheduler.Node("n3")).Should(HaveField("NodeID", "n3"))
+		cluster.Create(fixture.Pod("witness").CPU("2"))
 		Eventually(cluster.Pod("witness")).Should(harness.LackANode("0/3 nodes"))
 		Consistently(writes.Hits).Should(Equal(before))
 

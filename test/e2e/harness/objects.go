@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -24,10 +25,22 @@ func (c *Cluster) Create(objects ...fixture.Object) {
 	GinkgoHelper()
 	for _, object := range objects {
 		Expect(c.Sandbox.Create(c.ctx, c.Namespace, object)).To(Succeed())
-		if class, ok := object.(*schedulingv1.PriorityClass); ok {
-			c.awaitAdmission(class)
+		switch object := object.(type) {
+		case *schedulingv1.PriorityClass:
+			c.awaitAdmission(object)
+		case *v1.Namespace:
+			if !c.Sandbox.NoControllers {
+				c.awaitAccount(object.Name)
+			}
 		}
 	}
+}
+
+// awaitAccount waits for the service account without which a namespace admits no pod.
+func (c *Cluster) awaitAccount(namespace string) {
+	GinkgoHelper()
+	account := &v1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "default"}}
+	Eventually(c.Exists(account)).WithPolling(5 * time.Millisecond).Should(BeTrue())
 }
 
 // awaitAdmission waits for the cache from which the API server gives pods their priority.
