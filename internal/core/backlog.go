@@ -2,6 +2,8 @@ package core
 
 import (
 	"container/heap"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
@@ -21,8 +23,8 @@ const (
 type line struct {
 	key     lineKey
 	backlog backlog
-	// inCore counts those that are pending, and last is the latest in order that core has had.
-	inCore int
+	// inCore are those that are pending, and last is the latest of them in order, if that is known.
+	inCore map[*Pod]struct{}
 	last   *Pod
 	fedAt  time.Time
 }
@@ -48,7 +50,7 @@ func (c *Core) enqueue(p *Pod) bool {
 	key := p.app.lineKey()
 	l := c.lines[key]
 	if l == nil {
-		l = &line{key: key}
+		l = &line{key: key, inCore: map[*Pod]struct{}{}}
 		c.lines[key] = l
 	}
 	c.setWaiting(p, false)
@@ -70,10 +72,13 @@ func (c *Core) leaveLine(p *Pod) {
 	case p.backlogged():
 		heap.Remove(&l.backlog, p.place)
 	default:
-		l.inCore--
+		delete(l.inCore, p)
 	}
 	p.line = nil
-	if l.inCore == 0 && len(l.backlog) == 0 {
+	if l.last == p {
+		l.last = nil
+	}
+	if len(l.inCore) == 0 && len(l.backlog) == 0 {
 		delete(c.lines, l.key)
 	}
 }
@@ -81,18 +86,21 @@ func (c *Core) leaveLine(p *Pod) {
 // feed tops core up from each backlog. After an idle cycle, all in core have been passed over.
 func (c *Core) feed(now time.Time, idle bool) {
 	for l := range c.backlogs {
-		want := window
-		if idle || (l.last != nil && l.last.Pending() && l.last.Tried()) || (l.inCore >= window && now.Sub(l.fedAt) > maxHeldBack) {
-			want = max(window, 2*l.inCore)
+		if l.last == nil && len(l.inCore) > 0 {
+			l.last = slices.MaxFunc(slices.Collect(maps.Keys(l.inCore)), inLine)
 		}
-		for len(l.backlog) > 0 && (l.inCore < want || (l.last != nil && goesFirst(l.backlog[0], l.last))) {
+		want := window
+		if idle || (l.last != nil && l.last.Tried()) || (len(l.inCore) >= window && now.Sub(l.fedAt) > maxHeldBack) {
+			want = max(window, 2*len(l.inCore))
+		}
+		for len(l.backlog) > 0 && (len(l.inCore) < want || (l.last != nil && goesFirst(l.backlog[0], l.last))) {
 			p := heap.Pop(&l.backlog).(*Pod)
 			p.line = nil
 			if c.submit(p); p.object == nil {
 				continue
 			}
-			p.line, l.fedAt = l, now
-			if l.inCore++; l.last == nil || goesFirst(l.last, p) {
+			p.line, l.fedAt, l.inCore[p] = l, now, struct{}{}
+			if l.last == nil || goesFirst(l.last, p) {
 				l.last = p
 			}
 			c.epoch++
@@ -100,7 +108,7 @@ func (c *Core) feed(now time.Time, idle bool) {
 		if len(l.backlog) == 0 {
 			delete(c.backlogs, l)
 		}
-		if l.inCore == 0 && len(l.backlog) == 0 && c.lines[l.key] == l {
+		if len(l.inCore) == 0 && len(l.backlog) == 0 && c.lines[l.key] == l {
 			delete(c.lines, l.key)
 		}
 	}

@@ -120,6 +120,8 @@ type Core struct {
 	napEnds          time.Time
 	// contested are the reserved nodes on which room has been freed since the last cycle.
 	contested map[string]struct{}
+	// displaced are the pods whose reservation has gone to one ahead of them, by node.
+	displaced map[string]*Pod
 	// overstated are the applications whose highest priority is, for this cycle.
 	overstated []*application
 	holdSerial int
@@ -158,6 +160,7 @@ func Start(opts Options) (*Core, error) {
 		refused:    map[*Pod]struct{}{},
 		napping:    map[*Pod]struct{}{},
 		contested:  map[string]struct{}{},
+		displaced:  map[string]*Pod{},
 		lines:      map[lineKey]*line{},
 		backlogs:   map[*line]struct{}{},
 		plans:      map[*Pod]map[string][]*Pod{},

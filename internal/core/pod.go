@@ -154,6 +154,7 @@ func (c *Core) allocated(uid types.UID, nodeName string) {
 		return
 	}
 	c.countPending(p, -1)
+	c.Unreserve(p) // A swap leaves the member's reservation behind.
 	if p.app.inCore >= largeApplication {
 		unlist(p) // A recovered allocation is not on that list either.
 	}

@@ -1,6 +1,9 @@
 package core
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Reservation returns the node that core keeps for a pending pod, if any.
 func (p *Pod) Reservation() string {
@@ -27,6 +30,7 @@ func (c *Core) roomFreed(nodeName string) {
 // a node for the first ask that it finds two seconds old, and the pod ahead of
 // that one may have been a moment too young, or napping.
 func (c *Core) handOverReservations() {
+	c.returnReservations()
 	contested := c.contested
 	if len(contested) == 0 {
 		return
@@ -42,7 +46,24 @@ func (c *Core) handOverReservations() {
 				c.Unreserve(holder)
 				c.Unreserve(heir)
 				reserve(c.partition, heir.app.object, n.object, heir.object)
+				c.displaced[nodeName] = cmp.Or(c.displaced[nodeName], holder)
 			}
+		}
+	}
+}
+
+// returnReservations gives a node back to its holder once the heir is done with
+// it. Otherwise any other pod could take the rest of the room that it has waited for.
+func (c *Core) returnReservations() {
+	for nodeName, holder := range c.displaced {
+		possible := holder.Pending() && holder.Reservation() == "" && !c.Preempting(holder) && c.Room(holder, nodeName).Possible()
+		if possible && c.nodes[nodeName].object.IsReserved() {
+			continue
+		}
+		delete(c.displaced, nodeName)
+		if possible {
+			reserve(c.partition, holder.app.object, c.nodes[nodeName].object, holder.object)
+			c.contested[nodeName] = struct{}{}
 		}
 	}
 }

@@ -19,7 +19,7 @@ const (
 	maxImportant = 200_000
 	// maxRoutine is low, since each costs the API server as much as a bind, and says little once it is late.
 	maxRoutine = 1_000
-	// maxWhileRefused replaces both while the API server has taken no event for refusedAfter.
+	// maxWhileRefused holds while the API server has taken no event for refusedAfter.
 	maxWhileRefused = 2_000
 	refusedAfter    = 15 * time.Second
 )
@@ -68,7 +68,7 @@ func (b *backlog) push(e *event) {
 		queue, limit = &b.important, maxImportant
 	}
 	if !b.refusedSince.IsZero() && time.Since(b.refusedSince) > refusedAfter {
-		limit = maxWhileRefused
+		limit = min(limit, maxWhileRefused)
 	}
 	for *queue = append(*queue, e); len(*queue) > limit; {
 		pop(queue)

@@ -100,9 +100,10 @@ func (r *Recorder) Run(ctx context.Context) {
 		r.yield(ctx, e)
 		writes.Go(func() error {
 			err := r.write(ctx, e)
-			if r.backlog.done(e, err); passing(err) {
+			if passing(err) {
 				sleep(ctx, failurePause)
 			}
+			r.backlog.done(e, err)
 			return nil
 		})
 	}

@@ -68,6 +68,23 @@ var _ = Describe("Priorities", Label("priorities"), func() {
 		})
 	})
 
+	It("leave a large pod its reservation when a more urgent one takes some of the room", func() {
+		sized := func(name, class, app, cpus string) fixture.PodBuilder {
+			return pod(name, class, "").App(app).CPU(cpus).NodeSelector("pool", "wide")
+		}
+		cluster.Delete(fixture.Node("n1"))
+		cluster.Create(fixture.Node("wide").CPU("3").Label("pool", "wide"), fixture.Node("spare").CPU("4").Cordoned(),
+			sized("filler", "", "old", "2").On("wide"), sized("stayer", "", "old", "1").On("wide"), sized("large", "", "young", "3"))
+		scheduler := cluster.StartScheduler()
+		Eventually(scheduler.Node("wide")).Should(HaveField("IsReserved", true))
+		cluster.Create(sized("urgent", "high", "urgent", "1"), sized("newer", "", "old", "1"))
+		Eventually(cluster.Pods()).Should(harness.HavePods(3, harness.LackANode()))
+
+		cluster.Finish(fixture.Pod("filler"))
+		Eventually(cluster.Pod("urgent")).Should(harness.BeRunning())
+		Consistently(cluster.Pod("newer")).ShouldNot(harness.BeBound())
+	})
+
 	It("order queues, with each queue's offset added and nothing let through a fence", func() {
 		cluster.SetQueues(fixture.Queue("plain"), fixture.Queue("raised").Properties("priority.offset", "500"),
 			fixture.Queue("fenced").Properties("priority.policy", "fence", "priority.offset", "-5"))
