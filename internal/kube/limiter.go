@@ -67,9 +67,9 @@ func (l *Limiter) Congested() bool { return l.waiting.Load() >= maxWaiting }
 // busy reports whether the API server has about as much to do as it can.
 func (l *Limiter) busy() bool { return len(l.slots) >= maxInFlight/2 }
 
-// quietFor returns how long ago the last urgent request was made.
-func (l *Limiter) quietFor() time.Duration {
-	return time.Since(time.Unix(0, l.lastUrgent.Load()))
+// quiet reports whether no urgent request waits its turn, or was made within the last d.
+func (l *Limiter) quiet(d time.Duration) bool {
+	return l.waiting.Load() == 0 && time.Since(time.Unix(0, l.lastUrgent.Load())) >= d
 }
 
 type backgroundKey struct{}

@@ -125,7 +125,7 @@ func (r *Recorder) yield(ctx context.Context, e *event) {
 	if r.backlog.behind() > maxBehind && !r.opts.Limiter.busy() {
 		return
 	}
-	for start := time.Now(); r.opts.Limiter.quietFor() < quietTime && time.Since(start) < maxYield && ctx.Err() == nil; {
+	for start := time.Now(); !r.opts.Limiter.quiet(quietTime) && time.Since(start) < maxYield && ctx.Err() == nil; {
 		sleep(ctx, quietTime)
 	}
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -46,6 +47,38 @@ func TestEventsKeepUpWithASteadyStreamOfBinds(t *testing.T) {
 		}
 		if most := int64(maxBehind / gap); furthestBehind > most || furthestBehind < most/2 {
 			t.Errorf("the events fell %d behind; they should yield to binds, but for no more than %d", furthestBehind, most)
+		}
+	})
+}
+
+func TestEventsLeaveALowRateLimitToTheBinds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const qps, seconds = 100, 10
+		server, limiter := &counting{}, NewLimiter(qps, 1, nil)
+		client := kubernetes.NewForConfigOrDie(limiter.Config(&rest.Config{Transport: server}))
+		recorder := NewRecorder(RecorderOptions{Client: client, Limiter: limiter, Dropped: func() {}})
+		for range qps * seconds {
+			recorder.Record(cache.Record{About: v1.ObjectReference{Name: "p"}, Reason: "Scheduled"})
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		defer running.Wait()
+		defer cancel()
+		running.Go(func() { recorder.Run(ctx) })
+		time.Sleep(time.Second) // The events have the limit to themselves.
+
+		var binds atomic.Int64
+		for range maxInFlight {
+			running.Go(func() {
+				for release, err := limiter.admit(ctx); err == nil; release, err = limiter.admit(ctx) {
+					binds.Add(1)
+					release()
+				}
+			})
+		}
+		time.Sleep(seconds * time.Second)
+		if got, want := binds.Load(), int64(qps*seconds*3/4); got < want {
+			t.Errorf("%d of %d requests were binds, want at least %d", got, qps*seconds, want)
 		}
 	})
 }
