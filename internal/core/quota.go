@@ -21,6 +21,7 @@ func (c *Core) Waiting() iter.Seq2[*Pod, cache.Cause] {
 		books := newBooks()
 		for _, app := range slices.SortedFunc(maps.Keys(c.waiting), byAge) {
 			account := books.open(app)
+			app.starvedIn = ""
 			for _, p := range slices.SortedFunc(maps.Keys(app.waiting), byUrgency) {
 				if p.swap == nil && !yield(p, c.causeOf(p, account)) {
 					return
@@ -54,6 +55,7 @@ func (c *Core) causeOf(p *Pod, account *account) cache.Cause {
 		return cache.Cause{}
 	}
 	cause := account.charge(p)
+	p.app.starvedIn = account.starvedIn
 	if preemption := c.preemptors[p]; preemption != nil && preemption.node != "" {
 		return cache.AwaitingVictims(preemption.node)
 	}
@@ -66,11 +68,12 @@ type account struct {
 	limits []*limit
 	// held is set if the application may not start at all.
 	held cache.Cause
+	// starvedIn is the queue whose maximum has last refused a charge.
+	starvedIn string
 }
 
 // open returns nil for an application that is not in core.
 func (b books) open(app *application) *account {
-	app.starvedIn = ""
 	if app.object == nil {
 		return nil
 	}
@@ -102,7 +105,7 @@ func (a *account) charge(p *Pod) cache.Cause {
 	}
 	for _, l := range a.limits {
 		if names := p.Size.Above(l.headroom); names != nil {
-			a.app.starvedIn = l.queue
+			a.starvedIn = l.queue
 			return l.reached(strings.Join(names, " and "), "maximum")
 		}
 	}

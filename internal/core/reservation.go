@@ -61,7 +61,8 @@ func (c *Core) returnReservations() {
 			continue
 		}
 		delete(c.displaced, nodeName)
-		if possible {
+		// The heir may have used up the quota, and core would then keep the node closed for an hour.
+		if possible && c.decider.CouldUse(holder, nodeName) && c.WithinQuota(holder) {
 			reserve(c.partition, holder.app.object, c.nodes[nodeName].object, holder.object)
 			c.contested[nodeName] = struct{}{}
 		}
@@ -89,7 +90,8 @@ func (c *Core) heir(holder *Pod, nodeName string) *Pod {
 	}
 	slices.SortFunc(ahead, inLine)
 	for _, p := range ahead {
-		if p.HasSlots() || c.Preempting(p) || !c.decider.CouldUse(p, nodeName) || !c.WithinQuota(p) {
+		provided := p.HasSlots() || c.Preempting(p) || c.Room(p, p.Reservation()) == Open
+		if provided || !c.decider.CouldUse(p, nodeName) || !c.WithinQuota(p) {
 			continue
 		}
 		if _, fits := c.decider.Victims(p, nodeName, nil); fits {

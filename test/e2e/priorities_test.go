@@ -68,21 +68,36 @@ var _ = Describe("Priorities", Label("priorities"), func() {
 		})
 	})
 
-	It("leave a large pod its reservation when a more urgent one takes some of the room", func() {
-		sized := func(name, class, app, cpus string) fixture.PodBuilder {
-			return pod(name, class, "").App(app).CPU(cpus).NodeSelector("pool", "wide")
+	Context("when an urgent pod takes some of the room that is reserved for a large one", func() {
+		sized := func(name, class, queue, cpus string) fixture.PodBuilder {
+			return pod(name, class, queue).CPU(cpus).NodeSelector("pool", "wide")
 		}
-		cluster.Delete(fixture.Node("n1"))
-		cluster.Create(fixture.Node("wide").CPU("3").Label("pool", "wide"), fixture.Node("spare").CPU("4").Cordoned(),
-			sized("filler", "", "old", "2").On("wide"), sized("stayer", "", "old", "1").On("wide"), sized("large", "", "young", "3"))
-		scheduler := cluster.StartScheduler()
-		Eventually(scheduler.Node("wide")).Should(HaveField("IsReserved", true))
-		cluster.Create(sized("urgent", "high", "urgent", "1"), sized("newer", "", "old", "1"))
-		Eventually(cluster.Pods()).Should(harness.HavePods(3, harness.LackANode()))
+		// The large pod needs the whole node, of which the filler frees two thirds.
+		play := func(teamCPUs string) {
+			GinkgoHelper()
+			cluster.SetQueues(fixture.Queue("team").Max("vcore", teamCPUs), fixture.Queue("other"))
+			cluster.Delete(fixture.Node("n1"))
+			cluster.Create(fixture.Node("wide").CPU("3").Label("pool", "wide"), fixture.Node("spare").CPU("4").Cordoned(),
+				sized("filler", "", "root.other", "2").On("wide"), sized("stayer", "", "root.other", "1").On("wide"),
+				sized("large", "", "root.team", "3"))
+			scheduler := cluster.StartScheduler()
+			Eventually(scheduler.Node("wide")).Should(HaveField("IsReserved", true))
+			cluster.Create(sized("urgent", "high", "root.team", "1"), sized("newer", "", "root.other", "1"))
+			Eventually(cluster.Pods()).Should(harness.HavePods(3, harness.BeWaiting("")))
 
-		cluster.Finish(fixture.Pod("filler"))
-		Eventually(cluster.Pod("urgent")).Should(harness.BeRunning())
-		Consistently(cluster.Pod("newer")).ShouldNot(harness.BeBound())
+			cluster.Finish(fixture.Pod("filler"))
+			Eventually(cluster.Pod("urgent")).Should(harness.BeRunning())
+		}
+
+		It("leave the rest to the large pod", func() {
+			play("4")
+			Consistently(cluster.Pod("newer")).ShouldNot(harness.BeBound())
+		})
+
+		It("open the node if the large pod is now over its quota", func() {
+			play("3")
+			Eventually(cluster.Pod("newer")).Should(harness.BeRunning())
+		})
 	})
 
 	It("order queues, with each queue's offset added and nothing let through a fence", func() {
