@@ -12,7 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/bridle-scheduler/bridle/internal/claims"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
@@ -101,6 +104,10 @@ func (w watcher) PodRemoved(pod *v1.Pod) { w.post(cache.PodRemoved{Pod: pod}) }
 
 func (w watcher) ClusterChanged(event fwk.ClusterEvent, before, after any) {
 	w.lot.Notify(event, before, after)
+	// DynamicResources counts a share twice from its write to the end of PreBind, and has no hint for that end.
+	if pod, ok := after.(*v1.Pod); ok && event == framework.EventAssignedPodAdd && claims.HoldsShare(w.host.Framework(), pod) {
+		w.lot.WakeRefusedBy(names.DynamicResources)
+	}
 	// A pod that waits in core for room may be waiting for this as well.
 	if event.Resource != fwk.AssignedPod {
 		w.core.Wake()

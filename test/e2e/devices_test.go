@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bridle-scheduler/bridle/internal/sandbox"
+	"github.com/bridle-scheduler/bridle/internal/sandbox/faults"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/gpu"
 	"github.com/bridle-scheduler/bridle/test/e2e/harness"
@@ -305,17 +306,36 @@ var _ = Describe("The rest of DRA", Label("devices"), func() {
 		expectBound(2, 1)
 	})
 
-	It("shares one device by its capacity", func() {
-		slice, share := fixture.GPUs("n1", 1), fixture.Claim("share").GPUs(1)
-		slice.Spec.Devices[0].AllowMultipleAllocations = new(true)
-		slice.Spec.Devices[0].Capacity = map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{"memory": {Value: resource.MustParse("30Gi")}}
-		share.Spec.Devices.Requests[0].Exactly.Capacity = &resourceapi.CapacityRequirements{
-			Requests: map[resourceapi.QualifiedName]resource.Quantity{"memory": resource.MustParse("10Gi")},
+	Describe("shares one device by its capacity", func() {
+		share := func(name string) fixture.ClaimBuilder {
+			claim := fixture.Claim(name).GPUs(1)
+			claim.Spec.Devices.Requests[0].Exactly.Capacity = &resourceapi.CapacityRequirements{
+				Requests: map[resourceapi.QualifiedName]resource.Quantity{"memory": resource.MustParse("10Gi")},
+			}
+			return claim
 		}
-		cluster.Create(fixture.GPUClass(), slice, share.Template())
-		cluster.StartScheduler()
-		cluster.CreateAtOnce(fixture.Pod("p").ClaimTemplate("share").Copies(4)...)
-		expectBound(3, 1)
+		BeforeEach(func() {
+			slice := fixture.GPUs("n1", 1)
+			slice.Spec.Devices[0].AllowMultipleAllocations = new(true)
+			slice.Spec.Devices[0].Capacity = map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{"memory": {Value: resource.MustParse("30Gi")}}
+			cluster.Create(fixture.GPUClass(), slice, share("share").Template())
+			cluster.StartScheduler()
+		})
+
+		It("among as many pods as fit", func() {
+			cluster.CreateAtOnce(fixture.Pod("p").ClaimTemplate("share").Copies(4)...)
+			expectBound(3, 1)
+		})
+
+		It("also with a pod that came while another's share was counted twice", func() {
+			write := cluster.Faults().Inject(faults.Requests("update", "resourceclaims/status").Named("held"), faults.Hold())
+			cluster.Create(share("written"), share("held"), share("last"), fixture.Pod("early").Claim("written").Claim("held"))
+			Eventually(write.Hits).Should(Equal(1))
+			cluster.Create(fixture.Pod("late").Claim("last"))
+			Eventually(cluster.Pod("late")).Should(harness.BeWaiting(v1.PodReasonUnschedulable))
+			write.Release()
+			expectBound(2, 0)
+		})
 	})
 
 	It("gives each network-attached device to one pod, and the next when it is free", func() {
