@@ -12,34 +12,36 @@ import (
 )
 
 const (
-	// maxOutcomes bounds the outcomes listed for one shape, and maxSteps the
-	// work to list them. Past either, one upper bound stands for the rest.
+	// maxOutcomes bounds the outcomes listed for one profile, and maxSteps the
+	// work to list them. Past either limit, one upper bound replaces the
+	// outcomes that are not listed.
 	maxOutcomes = 32
 	maxSteps    = 4096
-	// maxMemos bounds the number of distinct requests remembered.
-	maxMemos = 1024
+	// maxCachedRequests bounds the number of distinct requests remembered.
+	maxCachedRequests = 1024
 )
 
-// An outcome is a price that some demands may come to. A lower rank is more wanted.
+// An outcome is one charge that a list of requests could lead to, depending on
+// the devices that the allocator picks. The pod prefers a lower rank.
 type outcome struct {
-	price workload.Resources
-	rank  int64
+	charge workload.Resources
+	rank   int64
 }
 
-// outcomes is a set, by price.
+// outcomes holds the best-ranked outcome for each distinct charge.
 type outcomes map[string]outcome
 
 func (os outcomes) add(o outcome) {
-	key := o.price.String()
+	key := o.charge.String()
 	if known, found := os[key]; !found || o.rank < known.rank {
 		os[key] = o
 	}
 }
 
-// sorted puts the most wanted first, and among those the cheapest.
+// sorted orders the outcomes by rank, and those of one rank by the size of their charge.
 func (os outcomes) sorted() []outcome {
 	keys := slices.SortedFunc(maps.Keys(os), func(a, b string) int {
-		return cmp.Or(cmp.Compare(os[a].rank, os[b].rank), cmp.Compare(total(os[a].price), total(os[b].price)), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(os[a].rank, os[b].rank), cmp.Compare(total(os[a].charge), total(os[b].charge)), cmp.Compare(a, b))
 	})
 	list := make([]outcome, len(keys))
 	for i, key := range keys {
@@ -55,52 +57,52 @@ func total(r workload.Resources) (sum float64) {
 	return sum
 }
 
-// candidates lists the prices that demands may come to on any node. Where no
+// candidates lists the charges that requests may come to on any node. Where no
 // node could meet them, it gives what they ask for first, so that the pod waits
 // for the right resource.
-func (l *Ledger) candidates(demands []demand) []workload.Resources {
-	key := fmt.Sprint(demands)
-	if list, found := l.memos[key]; found {
+func (l *Ledger) candidates(requests []deviceRequest) []workload.Resources {
+	key := fmt.Sprint(requests)
+	if list, found := l.candidateCache[key]; found {
 		return list
 	}
 	all := outcomes{}
-	for _, sh := range l.shapes {
-		for _, o := range sh.outcomes(demands) {
+	for _, profile := range l.profiles {
+		for _, o := range profile.outcomes(requests) {
 			all.add(o)
 		}
 	}
 	var list []workload.Resources
 	for _, o := range all.sorted() {
-		list = append(list, o.price)
+		list = append(list, o.charge)
 	}
 	if list == nil {
-		list = []workload.Resources{l.classes.nominal(demands)}
+		list = []workload.Resources{l.classes.requestedCharge(requests)}
 	}
-	if len(l.memos) >= maxMemos {
-		clear(l.memos)
+	if len(l.candidateCache) >= maxCachedRequests {
+		clear(l.candidateCache)
 	}
-	l.memos[key] = list
+	l.candidateCache[key] = list
 	return list
 }
 
-func (cs classes) nominal(demands []demand) workload.Resources {
+func (cs classes) requestedCharge(requests []deviceRequest) workload.Resources {
 	var sum workload.Resources
-	for _, d := range demands {
-		sum = sum.Add(cs.unit(d[0].class).Scale(max(d[0].count, 1)))
+	for _, request := range requests {
+		sum = sum.Add(cs.unit(request[0].class).Scale(max(request[0].count, 1)))
 	}
 	return sum
 }
 
-// outcomes lists the prices that demands may come to on a node of this shape.
-// Whatever the allocator picks there, one of them is no less.
-func (sh *shape) outcomes(demands []demand) []outcome {
-	bound, possible := sh.bound(demands)
+// outcomes lists the charges that requests may come to on a node of this profile.
+// Whatever the allocator picks there, at least one of them covers it.
+func (profile *nodeProfile) outcomes(requests []deviceRequest) []outcome {
+	bound, possible := profile.bound(requests)
 	if !possible {
 		return nil
 	}
 	sums, complete, steps := []outcome{{}}, true, 0
-	for _, d := range demands {
-		ways, all := d.outcomes(sh)
+	for _, request := range requests {
+		ways, all := request.outcomes(profile)
 		if steps += len(sums) * len(ways); steps > maxSteps {
 			sums, complete = nil, false
 			break
@@ -108,8 +110,8 @@ func (sh *shape) outcomes(demands []demand) []outcome {
 		next := outcomes{}
 		for _, sum := range sums {
 			for _, way := range ways {
-				if price := sum.price.Add(way.price); price.FitsIn(sh.capacity) {
-					next.add(outcome{price, sum.rank + way.rank})
+				if charge := sum.charge.Add(way.charge); charge.FitsIn(profile.capacity) {
+					next.add(outcome{charge, sum.rank + way.rank})
 				}
 			}
 		}
@@ -117,26 +119,26 @@ func (sh *shape) outcomes(demands []demand) []outcome {
 		sums = next.sorted()[:min(len(next), maxOutcomes)]
 	}
 	if !complete {
-		sums = append(sums, outcome{price: bound, rank: lastRank})
+		sums = append(sums, outcome{charge: bound, rank: lastRank})
 	}
 	return sums
 }
 
-// Ranks: an earlier alternative outranks any way to meet a later one.
+// These keep every way to meet an earlier alternative ahead of any way to meet a later one.
 const (
 	alternativeRank = 1 << 20
 	lastRank        = 1 << 60
 )
 
-// outcomes lists the ways to meet one demand, and reports whether that is all of them.
-func (d demand) outcomes(sh *shape) (ways []outcome, complete bool) {
-	for i, o := range d {
-		lots := o.lots(sh)
-		least, most := o.sizes(lots)
+// outcomes lists the ways to meet one request, and reports whether that is all of them.
+func (request deviceRequest) outcomes(profile *nodeProfile) (ways []outcome, complete bool) {
+	for i, alt := range request {
+		groups := alt.groups(profile)
+		least, most := alt.sizes(groups)
 		for size := most; size >= least; size-- {
 			rank := int64(i)*alternativeRank + most - size
-			finished := pick(lots, size, nil, func(price workload.Resources) bool {
-				ways = append(ways, outcome{price, rank})
+			finished := pick(groups, size, nil, func(charge workload.Resources) bool {
+				ways = append(ways, outcome{charge, rank})
 				return len(ways) <= maxOutcomes
 			})
 			if !finished {
@@ -147,54 +149,55 @@ func (d demand) outcomes(sh *shape) (ways []outcome, complete bool) {
 	return ways, true
 }
 
-// sizes returns how many of the devices in lots the option may take. If it
+// sizes returns how many of the devices in groups the alternative may take. If it
 // cannot be met, most is below least.
-func (o option) sizes(lots []lot) (least, most int64) {
-	available := countOf(lots)
+func (alt alternative) sizes(groups []deviceGroup) (least, most int64) {
+	available := countOf(groups)
 	switch {
-	case o.count > 0:
-		return o.count, min(o.count, available)
-	case o.filtered:
+	case alt.count > 0:
+		return alt.count, min(alt.count, available)
+	case alt.filtered:
 		return 1, min(available, resourcev1.AllocationResultsMaxSize)
 	default:
 		return max(available, 1), available
 	}
 }
 
-func countOf(lots []lot) (count int64) {
-	for _, l := range lots {
-		count += l.count
+func countOf(groups []deviceGroup) (count int64) {
+	for _, group := range groups {
+		count += group.count
 	}
 	return count
 }
 
-// pick visits the price of each way to take size devices from lots, until visit
+// pick visits the charge of each way to take size devices from groups, until visit
 // returns false. One request never takes two shares of the same device.
-func pick(lots []lot, size int64, taken workload.Resources, visit func(workload.Resources) bool) bool {
+func pick(groups []deviceGroup, size int64, taken workload.Resources, visit func(workload.Resources) bool) bool {
 	if size == 0 {
 		return visit(taken)
 	}
-	first, rest := lots[0], lots[1:]
+	first, rest := groups[0], groups[1:]
 	for n := min(size, first.count); n >= max(0, size-countOf(rest)); n-- {
-		if !pick(rest, size-n, taken.Add(first.price.Scale(n)), visit) {
+		if !pick(rest, size-n, taken.Add(first.charge.Scale(n)), visit) {
 			return false
 		}
 	}
 	return true
 }
 
-// bound returns no less than demands can take on a node of this shape, and no
-// more than the node has. It is false if some demand cannot be met there.
-func (sh *shape) bound(demands []demand) (workload.Resources, bool) {
+// bound returns an upper bound for what the requests can take on a node of this
+// profile, capped at what the node has. It returns false if some request cannot
+// be met there.
+func (profile *nodeProfile) bound(requests []deviceRequest) (workload.Resources, bool) {
 	var sum workload.Resources
-	for _, d := range demands {
+	for _, request := range requests {
 		var worst workload.Resources
-		for _, o := range d {
-			lots := o.lots(sh)
-			if least, most := o.sizes(lots); most >= least {
+		for _, alt := range request {
+			groups := alt.groups(profile)
+			if least, most := alt.sizes(groups); most >= least {
 				var all workload.Resources
-				for _, l := range lots {
-					all = all.Add(l.price.Scale(l.count))
+				for _, group := range groups {
+					all = all.Add(group.charge.Scale(group.count))
 				}
 				worst = worst.Max(capped(all, func(string) int64 { return most }))
 			}
@@ -204,7 +207,7 @@ func (sh *shape) bound(demands []demand) (workload.Resources, bool) {
 		}
 		sum = sum.Add(worst)
 	}
-	return capped(sum, func(name string) int64 { return sh.capacity[name] }), true
+	return capped(sum, func(name string) int64 { return profile.capacity[name] }), true
 }
 
 func capped(r workload.Resources, limit func(name string) int64) workload.Resources {

@@ -39,66 +39,68 @@ func (c Charge) Equal(other Charge) bool {
 		slices.EqualFunc(c.Candidates, other.Candidates, workload.Resources.Equal)
 }
 
-func (l *Ledger) settlePod(uid types.UID) {
+func (l *Ledger) recomputePod(uid types.UID) {
 	p := l.pods[uid]
 	if p == nil {
 		return
 	}
-	bill := l.bill(p)
+	requests := l.podRequests(p)
 	var charge Charge
 	if p.node() == "" {
-		charge = l.pendingCharge(bill)
-	} else if amount := l.placedCharge(p, bill); !amount.IsZero() {
+		charge = l.pendingCharge(requests)
+	} else if amount := l.placedCharge(p, requests); !amount.IsZero() {
 		charge.Candidates = []workload.Resources{amount}
 	}
-	p.estimated = len(bill.open) > 0
+	p.estimated = len(requests.unallocated) > 0
 	if !charge.Equal(p.charge) {
 		p.charge = charge
 		l.changedPods.Insert(uid)
 	}
 }
 
-// A bill sorts a pod's requests into those whose price is known, and the rest.
-type bill struct {
-	known workload.Resources
-	open  []demand
+// podRequests divides what a pod requests into the part whose charge is known,
+// and the requests for which no device has been allocated yet.
+type podRequests struct {
+	known       workload.Resources
+	unallocated []deviceRequest
 	// incomplete is set if the ledger has not seen all of the pod's claims.
 	incomplete bool
 	problem    error
 }
 
-func (l *Ledger) bill(p *pod) bill {
-	b := bill{problem: p.unnamed, incomplete: p.unnamed != nil}
+func (l *Ledger) podRequests(p *pod) podRequests {
+	requests := podRequests{problem: p.unnamedClaim, incomplete: p.unnamedClaim != nil}
 	for _, key := range p.claims {
 		switch claim := l.claims[key]; {
 		case claim == nil:
-			b.incomplete = true
-			b.problem = cmp.Or(b.problem, fmt.Errorf("resource claim %s does not exist", key.Name))
+			requests.incomplete = true
+			requests.problem = cmp.Or(requests.problem, fmt.Errorf("resource claim %s does not exist", key.Name))
 		case claim.Status.Allocation == nil:
-			// Every user is charged: any of them may be the one to take the devices.
-			b.open = append(b.open, demandsOf(claim)...)
+			// Every pod that uses the claim is charged, because any of them may be placed first.
+			requests.unallocated = append(requests.unallocated, requestsOf(claim)...)
 		default:
-			if payer, paid := l.payers[key]; !paid || payer == p.uid {
-				b.known = b.known.Add(l.classes.priceAllocation(claim, claim.Status.Allocation, l.priceOf))
+			if charged, found := l.chargedPods[key]; !found || charged == p.uid {
+				requests.known = requests.known.Add(l.classes.allocationCharge(claim, claim.Status.Allocation, l.deviceCharge))
 			}
-			b.problem = cmp.Or(b.problem, checkRoom(claim, p.uid))
+			requests.problem = cmp.Or(requests.problem, checkReservedFor(claim, p.uid))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.extended)) {
 		switch c := l.classes.providing(name); {
 		case c == nil:
 		case p.boundTo != "":
-			// Bound with no claim for it, so a device plugin provides it.
-			b.known = b.known.Add(c.unit.Scale(p.extended[name]))
+			// The pod is bound and has no claim for the resource, so a device plugin provides it.
+			requests.known = requests.known.Add(c.unit.Scale(p.extended[name]))
 		default:
-			b.open = append(b.open, demand{{class: c.Name, count: p.extended[name], resource: name}})
+			requests.unallocated = append(requests.unallocated, deviceRequest{{class: c.Name, count: p.extended[name], resource: name}})
 		}
 	}
-	return b
+	return requests
 }
 
-// checkRoom finds what the DRA plugin would only learn from a failed write.
-func checkRoom(claim *resourcev1.ResourceClaim, uid types.UID) error {
+// checkReservedFor fails if the claim's reservedFor list has no room for the pod.
+// The DRA plugin would learn that only when its write to the claim fails.
+func checkReservedFor(claim *resourcev1.ResourceClaim, uid types.UID) error {
 	if HasRoomFor(claim, uid) {
 		return nil
 	}
@@ -106,42 +108,43 @@ func checkRoom(claim *resourcev1.ResourceClaim, uid types.UID) error {
 		claim.Name, resourcev1.ResourceClaimReservedForMaxSize)
 }
 
-func (l *Ledger) pendingCharge(b bill) Charge {
-	charge := Charge{allocated: b.known}
-	if len(b.open) > 0 {
-		charge.Candidates = l.candidates(b.open)
-		if !b.known.IsZero() {
+func (l *Ledger) pendingCharge(requests podRequests) Charge {
+	charge := Charge{allocated: requests.known}
+	if len(requests.unallocated) > 0 {
+		charge.Candidates = l.candidates(requests.unallocated)
+		if !requests.known.IsZero() {
 			charge.Candidates = slices.Clone(charge.Candidates)
 			for i, candidate := range charge.Candidates {
-				charge.Candidates[i] = candidate.Add(b.known)
+				charge.Candidates[i] = candidate.Add(requests.known)
 			}
 		}
-	} else if !b.known.IsZero() {
-		charge.Candidates = []workload.Resources{b.known}
+	} else if !requests.known.IsZero() {
+		charge.Candidates = []workload.Resources{requests.known}
 	}
 
-	for _, d := range b.open {
-		for _, o := range d {
-			// A broken class must not keep a pod from a device plugin.
-			if o.resource == "" {
-				b.problem = cmp.Or(b.problem, l.fault(o.class))
+	for _, request := range requests.unallocated {
+		for _, alt := range request {
+			// A faulty class must not hold back a pod that a device plugin could serve.
+			if alt.resource == "" {
+				requests.problem = cmp.Or(requests.problem, l.classError(alt.class))
 			}
 		}
 	}
-	if b.problem != nil {
-		charge.Problem = b.problem.Error()
+	if requests.problem != nil {
+		charge.Problem = requests.problem.Error()
 	}
 	return charge
 }
 
-// placedCharge keeps to what the pod asked for until all its claims are seen allocated.
-func (l *Ledger) placedCharge(p *pod, b bill) workload.Resources {
+// placedCharge returns the charge of a pod that has a node. Until the ledger has
+// seen all of its claims allocated, that is at least what the pod asked core for.
+func (l *Ledger) placedCharge(p *pod, requests podRequests) workload.Resources {
 	switch {
-	case len(b.open) == 0 && !b.incomplete:
-		return b.known
+	case len(requests.unallocated) == 0 && !requests.incomplete:
+		return requests.known
 	case p.assumedOn != "":
-		return b.known.Max(p.asked)
+		return requests.known.Max(p.assumedCharge)
 	default:
-		return b.known.Add(l.classes.nominal(b.open))
+		return requests.known.Add(l.classes.requestedCharge(requests.unallocated))
 	}
 }

@@ -32,7 +32,7 @@ func (l *Ledger) RemoveClaim(namespace, name string) {
 		l.claimsOfPool.remove(id, key)
 	}
 	delete(l.claims, key)
-	l.touchUsers(key)
+	l.markUsersStale(key)
 }
 
 func poolsOf(claim *resourcev1.ResourceClaim) []poolID {
@@ -56,34 +56,35 @@ func isFull(claim *resourcev1.ResourceClaim) bool {
 	return len(claim.Status.ReservedFor) >= resourcev1.ResourceClaimReservedForMaxSize
 }
 
-func (l *Ledger) touchUsers(claim types.NamespacedName) {
+func (l *Ledger) markUsersStale(claim types.NamespacedName) {
 	for uid := range l.usersOfClaim[claim] {
 		l.stale.pods.Insert(uid)
 	}
 }
 
-// settlePayer chooses who pays for a claim, among its users that have a node.
-func (l *Ledger) settlePayer(claim types.NamespacedName) {
-	var payer *pod
+// chooseChargedPod chooses who pays for a claim, among its users that have a node.
+func (l *Ledger) chooseChargedPod(claim types.NamespacedName) {
+	var charged *pod
 	for uid := range l.usersOfClaim[claim] {
-		if p := l.pods[uid]; p.node() != "" && (payer == nil || p.paysBefore(payer)) {
-			payer = p
+		if p := l.pods[uid]; p.node() != "" && (charged == nil || p.isChargedBefore(charged)) {
+			charged = p
 		}
 	}
-	before := l.payers[claim]
-	if payer == nil {
-		delete(l.payers, claim)
+	before := l.chargedPods[claim]
+	if charged == nil {
+		delete(l.chargedPods, claim)
 	} else {
-		l.payers[claim] = payer.uid
+		l.chargedPods[claim] = charged.uid
 	}
-	if l.payers[claim] != before {
-		l.touchUsers(claim)
+	if l.chargedPods[claim] != before {
+		l.markUsersStale(claim)
 	}
 }
 
-// paysBefore prefers a pod in a queue, or a foreign pod would pay for it, and
-// then the one bound first. That can be read from the pods after a restart.
-func (p *pod) paysBefore(other *pod) bool {
+// isChargedBefore orders the users of a shared claim. A pod in a queue comes
+// before a foreign pod, or no queue would be charged. Then the pod that was
+// bound first does, because that order can be read from the pods after a restart.
+func (p *pod) isChargedBefore(other *pod) bool {
 	switch {
 	case p.foreign != other.foreign:
 		return other.foreign

@@ -10,6 +10,7 @@ import (
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
+	"k8s.io/utils/ptr"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
@@ -38,8 +39,8 @@ type class struct {
 	selectors []cel.CompilationResult
 	// unit is what a device costs for being in this class.
 	unit workload.Resources
-	// broken says why the selectors do not compile. Such a class has no devices.
-	broken error
+	// compileErr says why the selectors do not compile. Such a class has no devices.
+	compileErr error
 }
 
 func newClass(object *resourcev1.DeviceClass, programs *cel.Cache) *class {
@@ -49,12 +50,12 @@ func newClass(object *resourcev1.DeviceClass, programs *cel.Cache) *class {
 	}
 	for i, selector := range object.Spec.Selectors {
 		if selector.CEL == nil {
-			c.broken = fmt.Errorf("device class %s: selector %d is of an unknown kind", object.Name, i)
+			c.compileErr = fmt.Errorf("device class %s: selector %d is of an unknown kind", object.Name, i)
 			break
 		}
 		program := programs.GetOrCompile(selector.CEL.Expression)
 		if program.Error != nil {
-			c.broken = fmt.Errorf("device class %s: selector %d does not compile as CEL: %w", object.Name, i, program.Error)
+			c.compileErr = fmt.Errorf("device class %s: selector %d does not compile as CEL: %w", object.Name, i, program.Error)
 			break
 		}
 		c.selectors = append(c.selectors, program)
@@ -65,7 +66,7 @@ func newClass(object *resourcev1.DeviceClass, programs *cel.Cache) *class {
 // selects is false where a selector fails on the device, since the allocator
 // would not hand it out under this class either.
 func (c *class) selects(driver string, device *resourcev1.Device) (bool, error) {
-	if c.broken != nil {
+	if c.compileErr != nil {
 		return false, nil
 	}
 	input := cel.Device{
@@ -89,7 +90,7 @@ func (c *class) selects(driver string, device *resourcev1.Device) (bool, error) 
 // classes holds the DeviceClasses by name.
 type classes map[string]*class
 
-// unit returns the least that one device of a class costs, be the class gone.
+// unit returns the least charge for one device of a class, even if the class has been deleted.
 func (cs classes) unit(name string) workload.Resources {
 	if c := cs[name]; c != nil {
 		return c.unit
@@ -97,13 +98,13 @@ func (cs classes) unit(name string) workload.Resources {
 	return workload.Resources{resourceName(name): 1}
 }
 
-// price returns what a device costs that is in the named classes.
-func (cs classes) price(names []string) workload.Resources {
-	var price workload.Resources
+// charge returns the charge for one device that is in all of the named classes.
+func (cs classes) charge(names []string) workload.Resources {
+	var charge workload.Resources
 	for _, name := range names {
-		price = price.Max(cs.unit(name))
+		charge = charge.Max(cs.unit(name))
 	}
-	return price
+	return charge
 }
 
 // selecting returns the names of the classes that a device is in.
@@ -135,22 +136,22 @@ func (cs classes) providing(resource string) *class {
 	return best
 }
 
-// priceAllocation returns what the devices allocated to a claim cost. A device
-// that priceOf does not know still counts in the class it was requested from.
-func (cs classes) priceAllocation(claim *resourcev1.ResourceClaim, allocation *resourcev1.AllocationResult,
-	priceOf func(poolID, string) workload.Resources,
+// allocationCharge returns what the devices allocated to a claim cost. A device
+// that deviceCharge does not know still counts in the class it was requested from.
+func (cs classes) allocationCharge(claim *resourcev1.ResourceClaim, allocation *resourcev1.AllocationResult,
+	deviceCharge func(poolID, string) workload.Resources,
 ) workload.Resources {
 	var sum workload.Resources
 	for i := range allocation.Devices.Results {
 		result := &allocation.Devices.Results[i]
-		if isTrue(result.AdminAccess) {
+		if ptr.Deref(result.AdminAccess, false) {
 			continue
 		}
-		price := priceOf(poolID{result.Driver, result.Pool}, result.Device)
+		charge := deviceCharge(poolID{result.Driver, result.Pool}, result.Device)
 		if name := requestedClass(claim, result.Request); name != "" {
-			price = price.Max(cs.unit(name))
+			charge = charge.Max(cs.unit(name))
 		}
-		sum = sum.Add(price)
+		sum = sum.Add(charge)
 	}
 	return sum
 }
@@ -172,8 +173,4 @@ func requestedClass(claim *resourcev1.ResourceClaim, reference string) string {
 		}
 	}
 	return ""
-}
-
-func isTrue(flag *bool) bool {
-	return flag != nil && *flag
 }

@@ -15,10 +15,11 @@ func (l *Ledger) GroupSize(size workload.Resources) workload.Resources {
 	units := map[string]workload.Resources{}
 	for name := range size {
 		if c := l.classes.providing(name); c != nil {
-			units[name] = l.leastPrice(option{class: c.Name, resource: name})
+			units[name] = l.leastCharge(alternative{class: c.Name, resource: name})
 		}
 	}
-	// Narrow classes first: a device held under one also serves the wider ones.
+	// Narrow classes come first, because a device that is counted under one of
+	// them also counts under the wider classes.
 	names := slices.SortedFunc(maps.Keys(units), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(units[b]), len(units[a])), cmp.Compare(a, b))
 	})
@@ -29,17 +30,17 @@ func (l *Ledger) GroupSize(size workload.Resources) workload.Resources {
 	return size.Max(held)
 }
 
-// leastPrice returns the resources that every device for the option counts under.
-func (l *Ledger) leastPrice(o option) workload.Resources {
-	l.settle()
+// leastCharge returns the resources that every device for the alternative counts under.
+func (l *Ledger) leastCharge(alt alternative) workload.Resources {
+	l.recompute()
 	var common workload.Resources
-	for _, sh := range l.shapes {
-		for _, one := range o.lots(sh) {
+	for _, profile := range l.profiles {
+		for _, one := range alt.groups(profile) {
 			if common == nil {
-				common = one.price
+				common = one.charge
 			}
-			common = capped(common, func(name string) int64 { return one.price[name] })
+			common = capped(common, func(name string) int64 { return one.charge[name] })
 		}
 	}
-	return common.Max(l.classes.unit(o.class))
+	return common.Max(l.classes.unit(alt.class))
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/structured"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/ptr"
 )
 
 // gatherAttempts bounds the tries to read the allocated devices, which fails
@@ -22,7 +23,7 @@ type inventory struct {
 	shares      index[structured.DeviceID, structured.SharedDeviceID]
 }
 
-func takeInventory(dra fwk.SharedDRAManager) (*inventory, error) {
+func newInventory(dra fwk.SharedDRAManager) (*inventory, error) {
 	all, err := dra.ResourceSlices().ListWithDeviceTaintRules()
 	if err != nil {
 		return nil, fmt.Errorf("listing resource slices: %w", err)
@@ -73,7 +74,8 @@ func (inv *inventory) slicesFor(node string) []*resourcev1.ResourceSlice {
 	return found
 }
 
-// stateOf returns what is allocated of the devices in some slices, less freed.
+// stateOf returns what is allocated of the devices in some slices, leaving out
+// the allocations in freed.
 func (inv *inventory) stateOf(reachable []*resourcev1.ResourceSlice, freed []*resourcev1.AllocationResult) structured.AllocatedState {
 	state := nothingAllocated()
 	for _, s := range reachable {
@@ -92,7 +94,7 @@ func (inv *inventory) stateOf(reachable []*resourcev1.ResourceSlice, freed []*re
 		for _, result := range allocation.Devices.Results {
 			id := structured.MakeDeviceID(result.Driver, result.Pool, result.Device)
 			switch share := structured.MakeSharedDeviceID(id, result.ShareID); {
-			case isTrue(result.AdminAccess):
+			case ptr.Deref(result.AdminAccess, false):
 			case state.AllocatedSharedDeviceIDs.Has(share):
 				state.AllocatedSharedDeviceIDs.Delete(share)
 				state.AggregatedCapacity.Remove(structured.NewDeviceConsumedCapacity(id, result.ConsumedCapacity))

@@ -17,8 +17,9 @@ import (
 // goroutine, but what it returns never changes and may be shared.
 //
 // Objects may come in any order: the answers depend only on what the ledger
-// holds now, and so are the same after a restart. A change only marks what it
-// bears on. The sums are done at the next question, once for a whole batch.
+// holds now, and so are the same after a restart. A change only marks what
+// depends on it as stale. The next read recomputes that, once for a whole batch
+// of changes.
 type Ledger struct {
 	programs *cel.Cache
 
@@ -35,50 +36,50 @@ type Ledger struct {
 	failingSlices index[string, string] // by class
 	remotePools   sets.Set[poolID]
 
-	pools       map[poolID]*pool
-	shapes      map[string]*shape
-	shapeOfNode map[string]*shape
-	payers      map[types.NamespacedName]types.UID
-	memos       map[string][]workload.Resources
+	pools          map[poolID]*pool
+	profiles       map[string]*nodeProfile
+	profileOfNode  map[string]*nodeProfile
+	chargedPods    map[types.NamespacedName]types.UID
+	candidateCache map[string][]workload.Resources
 
-	stale        marks
+	stale        staleItems
 	changedNodes sets.Set[string]
 	changedPods  sets.Set[types.UID]
 }
 
-// marks name what must be worked out again. Each depends on those before it.
-type marks struct {
+// staleItems names what must be recomputed. Each field depends on those above it.
+type staleItems struct {
 	pools     sets.Set[poolID]
 	nodes     sets.Set[string]
 	estimates bool // the charges that depend on what nodes have
-	payers    sets.Set[types.NamespacedName]
+	claims    sets.Set[types.NamespacedName]
 	pods      sets.Set[types.UID]
 }
 
 // NewLedger returns an empty ledger. Feature gates must be final by now.
 func NewLedger() *Ledger {
 	return &Ledger{
-		programs:      newPrograms(schedulerFeatures()),
-		classes:       classes{},
-		slices:        map[string]*slice{},
-		nodes:         map[string]*v1.Node{},
-		claims:        map[types.NamespacedName]*resourcev1.ResourceClaim{},
-		pods:          map[types.UID]*pod{},
-		slicesOfPool:  index[poolID, string]{},
-		poolsOfNode:   index[string, poolID]{},
-		claimsOfPool:  index[poolID, types.NamespacedName]{},
-		usersOfClaim:  index[types.NamespacedName, types.UID]{},
-		failingSlices: index[string, string]{},
-		remotePools:   sets.New[poolID](),
-		pools:         map[poolID]*pool{},
-		shapes:        map[string]*shape{},
-		shapeOfNode:   map[string]*shape{},
-		payers:        map[types.NamespacedName]types.UID{},
-		memos:         map[string][]workload.Resources{},
-		stale: marks{
+		programs:       newPrograms(schedulerFeatures()),
+		classes:        classes{},
+		slices:         map[string]*slice{},
+		nodes:          map[string]*v1.Node{},
+		claims:         map[types.NamespacedName]*resourcev1.ResourceClaim{},
+		pods:           map[types.UID]*pod{},
+		slicesOfPool:   index[poolID, string]{},
+		poolsOfNode:    index[string, poolID]{},
+		claimsOfPool:   index[poolID, types.NamespacedName]{},
+		usersOfClaim:   index[types.NamespacedName, types.UID]{},
+		failingSlices:  index[string, string]{},
+		remotePools:    sets.New[poolID](),
+		pools:          map[poolID]*pool{},
+		profiles:       map[string]*nodeProfile{},
+		profileOfNode:  map[string]*nodeProfile{},
+		chargedPods:    map[types.NamespacedName]types.UID{},
+		candidateCache: map[string][]workload.Resources{},
+		stale: staleItems{
 			pools:  sets.New[poolID](),
 			nodes:  sets.New[string](),
-			payers: sets.New[types.NamespacedName](),
+			claims: sets.New[types.NamespacedName](),
 			pods:   sets.New[types.UID](),
 		},
 		changedNodes: sets.New[string](),
@@ -88,8 +89,8 @@ func NewLedger() *Ledger {
 
 // Node returns what to add to a node's allocatable resources.
 func (l *Ledger) Node(name string) workload.Resources {
-	l.settle()
-	return l.shapeOfNode[name].offered()
+	l.recompute()
+	return l.profileOfNode[name].offered()
 }
 
 // Pod returns a pod's charge, which is empty if it uses no devices.
@@ -98,41 +99,41 @@ func (l *Ledger) Pod(uid types.UID) Charge {
 	if p == nil {
 		return Charge{}
 	}
-	l.settle()
+	l.recompute()
 	return p.charge
 }
 
 // Changes returns, sorted, the nodes and pods whose answer has changed since
 // the last call. Those that were removed are not among them.
 func (l *Ledger) Changes() (nodes []string, pods []types.UID) {
-	l.settle()
+	l.recompute()
 	nodes, pods = sets.List(l.changedNodes), sets.List(l.changedPods)
 	drain(&l.changedNodes)
 	drain(&l.changedPods)
 	return nodes, pods
 }
 
-func (l *Ledger) settle() {
+func (l *Ledger) recompute() {
 	for id := range drain(&l.stale.pools) {
-		l.settlePool(id)
+		l.recomputePool(id)
 	}
 	for name := range drain(&l.stale.nodes) {
-		l.settleNode(name)
+		l.recomputeNode(name)
 	}
 	if l.stale.estimates {
 		l.stale.estimates = false
-		clear(l.memos)
+		clear(l.candidateCache)
 		for uid, p := range l.pods {
 			if p.estimated {
 				l.stale.pods.Insert(uid)
 			}
 		}
 	}
-	for claim := range drain(&l.stale.payers) {
-		l.settlePayer(claim)
+	for claim := range drain(&l.stale.claims) {
+		l.chooseChargedPod(claim)
 	}
 	for uid := range drain(&l.stale.pods) {
-		l.settlePod(uid)
+		l.recomputePod(uid)
 	}
 }
 
@@ -206,8 +207,9 @@ func (l *Ledger) SetNode(node *v1.Node) {
 // RemoveNode removes a node.
 func (l *Ledger) RemoveNode(name string) {
 	delete(l.nodes, name)
-	// At once, so that a node that comes straight back is reported as new.
-	l.settleNode(name)
+	// This cannot wait for the next read: a node that is added again before then
+	// must be reported as new.
+	l.recomputeNode(name)
 	l.changedNodes.Delete(name)
 }
 

@@ -283,7 +283,7 @@ func TestAChangeMarksOnlyWhatItBearsOn(t *testing.T) {
 	g.Expect(l.stale).To(Equal(NewLedger().stale))
 
 	l.SetSlice(makeSlice("n7", "n7", "fff"))
-	l.settlePool(poolID{driver, "n7"})
+	l.recomputePool(poolID{driver, "n7"})
 	g.Expect(l.stale.nodes.UnsortedList()).To(ConsistOf("n7"))
 	g.Expect(l.stale.pods.UnsortedList()).To(ConsistOf(types.UID("n7")))
 	nodes, pods := l.Changes()

@@ -20,16 +20,17 @@ type pod struct {
 	uid     types.UID
 	foreign bool
 	claims  []types.NamespacedName
-	// unnamed is set while claims lacks one.
-	unnamed error
-	// extended are the extended resources that none of claims stands for.
+	// unnamedClaim is set while one of the pod's claims has yet to be made from its
+	// template, and so is missing from claims.
+	unnamedClaim error
+	// extended holds the requests for extended resources that no claim covers.
 	extended workload.Resources
 	boundTo  string
 	// since is when the pod was bound or, failing that, created.
 	since time.Time
 
-	assumedOn string
-	asked     workload.Resources
+	assumedOn     string
+	assumedCharge workload.Resources
 
 	charge Charge
 	// estimated is set while charge depends on what nodes have.
@@ -55,10 +56,10 @@ func (l *Ledger) SetPod(object *v1.Pod, foreign bool) {
 	for _, claim := range p.claims {
 		l.usersOfClaim.remove(claim, p.uid)
 	}
-	l.touchPod(p)
+	l.markPodStale(p)
 
 	p.foreign, p.boundTo, p.since = foreign, object.Spec.NodeName, boundSince(object)
-	p.claims, p.unnamed = claimsOf(object)
+	p.claims, p.unnamedClaim = claimsOf(object)
 	p.extended = extendedRequests(object)
 	// Until the bind, the generated claim may be one left by a failed attempt.
 	if status := object.Status.ExtendedResourceClaimStatus; status != nil && p.boundTo != "" {
@@ -70,7 +71,7 @@ func (l *Ledger) SetPod(object *v1.Pod, foreign bool) {
 	for _, claim := range p.claims {
 		l.usersOfClaim.add(claim, p.uid)
 	}
-	l.touchPod(p)
+	l.markPodStale(p)
 }
 
 // RemovePod removes a pod. What it paid for a shared claim passes to another user.
@@ -82,7 +83,7 @@ func (l *Ledger) RemovePod(uid types.UID) {
 	for _, claim := range p.claims {
 		l.usersOfClaim.remove(claim, uid)
 	}
-	l.touchPod(p)
+	l.markPodStale(p)
 	delete(l.pods, uid)
 	l.changedPods.Delete(uid)
 }
@@ -91,8 +92,8 @@ func (l *Ledger) RemovePod(uid types.UID) {
 // The pod pays that much until the ledger sees what it really got.
 func (l *Ledger) Assume(uid types.UID, node string, candidate workload.Resources) {
 	if p := l.pods[uid]; p != nil {
-		p.assumedOn, p.asked = node, candidate
-		l.touchPod(p)
+		p.assumedOn, p.assumedCharge = node, candidate
+		l.markPodStale(p)
 	}
 }
 
@@ -101,9 +102,9 @@ func (l *Ledger) Forget(uid types.UID) {
 	l.Assume(uid, "", nil)
 }
 
-func (l *Ledger) touchPod(p *pod) {
+func (l *Ledger) markPodStale(p *pod) {
 	l.stale.pods.Insert(p.uid)
-	l.stale.payers.Insert(p.claims...)
+	l.stale.claims.Insert(p.claims...)
 }
 
 // UsedBy reports whether a pod has a claim or requests an extended resource.
@@ -129,11 +130,11 @@ func extendedRequests(pod *v1.Pod) workload.Resources {
 
 // claimsOf names each of a pod's claims once. The error is for one that is yet
 // to be made from its template.
-func claimsOf(pod *v1.Pod) (keys []types.NamespacedName, unnamed error) {
+func claimsOf(pod *v1.Pod) (keys []types.NamespacedName, unnamedClaim error) {
 	for i := range pod.Spec.ResourceClaims {
 		name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i])
 		if err != nil {
-			unnamed = fmt.Errorf("claim %s: %w", pod.Spec.ResourceClaims[i].Name, err)
+			unnamedClaim = fmt.Errorf("claim %s: %w", pod.Spec.ResourceClaims[i].Name, err)
 		}
 		if name == nil {
 			continue
@@ -142,7 +143,7 @@ func claimsOf(pod *v1.Pod) (keys []types.NamespacedName, unnamed error) {
 			keys = append(keys, key)
 		}
 	}
-	return keys, unnamed
+	return keys, unnamedClaim
 }
 
 func boundSince(pod *v1.Pod) time.Time {

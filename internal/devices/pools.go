@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
@@ -54,38 +55,40 @@ func (l *Ledger) match(s *slice, name string) {
 	l.stale.pools.Insert(poolOf(s.ResourceSlice))
 }
 
-// fault says why no request for a class can be met, if the class is to blame.
-// Core offers such a request no node, so Filter would never get to say it.
-func (l *Ledger) fault(name string) error {
+// classError says why no request for a class can be met, if the cause
+// lies in the class. Core offers such a request no node, so the DRA plugin's
+// Filter would never run and report it.
+func (l *Ledger) classError(name string) error {
 	c := l.classes[name]
 	if c == nil {
 		return fmt.Errorf("device class %s does not exist", name)
 	}
 	if len(l.failingSlices[name]) == 0 {
-		return c.broken
+		return c.compileErr
 	}
-	for _, sh := range l.shapes {
-		if len(option{class: name}.lots(sh)) > 0 {
+	for _, profile := range l.profiles {
+		if len(alternative{class: name}.groups(profile)) > 0 {
 			return nil
 		}
 	}
 	return l.slices[slices.Min(l.failingSlices[name].UnsortedList())].failures[name]
 }
 
-// pool is what the current slices of one resource pool come to.
+// pool sums up the devices in the current slices of one resource pool.
 type pool struct {
-	prices map[string]workload.Resources // by device
-	local  map[string]stock              // by node
-	remote []remoteStock
+	charges map[string]workload.Resources // by device
+	local   map[string]deviceGroups       // by node
+	remote  []remoteDevices
 }
 
-// remoteStock is reached from many nodes: from all, if selector is nil.
-type remoteStock struct {
-	stock    stock
+// remoteDevices can be used from the nodes that selector matches, or from all
+// nodes if it is nil.
+type remoteDevices struct {
+	groups   deviceGroups
 	selector *nodeaffinity.LazyErrorNodeSelector
 }
 
-func (r remoteStock) reaches(node *v1.Node) bool {
+func (r remoteDevices) reaches(node *v1.Node) bool {
 	if r.selector == nil {
 		return true
 	}
@@ -95,26 +98,26 @@ func (r remoteStock) reaches(node *v1.Node) bool {
 
 // newPool ignores all but the pool's newest generation, as the allocator does.
 func newPool(members []*slice, cs classes) *pool {
-	p := &pool{prices: map[string]workload.Resources{}, local: map[string]stock{}}
+	p := &pool{charges: map[string]workload.Resources{}, local: map[string]deviceGroups{}}
 	var generation int64
 	for _, s := range members {
 		generation = max(generation, s.Spec.Pool.Generation)
 	}
-	remote := map[*v1.NodeSelector]stock{}
+	remote := map[*v1.NodeSelector]deviceGroups{}
 	for _, s := range members {
 		if s.Spec.Pool.Generation < generation {
 			continue
 		}
 		for i := range s.Spec.Devices {
 			device := &s.Spec.Devices[i]
-			if _, doubled := p.prices[device.Name]; doubled || len(s.classes[i]) == 0 {
+			if _, repeated := p.charges[device.Name]; repeated || len(s.classes[i]) == 0 {
 				continue
 			}
-			one := lot{price: cs.price(s.classes[i]), count: 1, shared: isTrue(device.AllowMultipleAllocations)}
-			p.prices[device.Name] = one.price
+			one := deviceGroup{charge: cs.charge(s.classes[i]), count: 1, shared: ptr.Deref(device.AllowMultipleAllocations, false)}
+			p.charges[device.Name] = one.charge
 
 			node, selector := s.Spec.NodeName, s.Spec.NodeSelector
-			if isTrue(s.Spec.PerDeviceNodeSelection) {
+			if ptr.Deref(s.Spec.PerDeviceNodeSelection, false) {
 				node, selector = device.NodeName, device.NodeSelector
 			}
 			if node != nil && *node != "" {
@@ -125,7 +128,7 @@ func newPool(members []*slice, cs classes) *pool {
 		}
 	}
 	for selector, devices := range remote {
-		r := remoteStock{stock: devices}
+		r := remoteDevices{groups: devices}
 		if selector != nil {
 			r.selector = nodeaffinity.NewLazyErrorNodeSelector(selector)
 		}
@@ -134,17 +137,17 @@ func newPool(members []*slice, cs classes) *pool {
 	return p
 }
 
-func (l *Ledger) priceOf(id poolID, device string) workload.Resources {
+func (l *Ledger) deviceCharge(id poolID, device string) workload.Resources {
 	if p := l.pools[id]; p != nil {
-		return p.prices[device]
+		return p.charges[device]
 	}
 	return nil
 }
 
-// settlePool rebuilds a pool, and marks the nodes and pods that it bears on.
-func (l *Ledger) settlePool(id poolID) {
+// recomputePool rebuilds a pool, and marks the nodes and pods that depend on it as stale.
+func (l *Ledger) recomputePool(id poolID) {
 	if old := l.pools[id]; old != nil {
-		l.touchNodesOf(old)
+		l.markNodesStale(old)
 		for name := range old.local {
 			l.poolsOfNode.remove(name, id)
 		}
@@ -156,11 +159,11 @@ func (l *Ledger) settlePool(id poolID) {
 		members = append(members, l.slices[name])
 	}
 	if len(members) > 0 {
-		// In a fixed order, so that a device listed twice counts the same after a restart.
+		// The order is fixed so that a device that is listed twice counts the same after a restart.
 		slices.SortFunc(members, func(a, b *slice) int { return strings.Compare(a.Name, b.Name) })
 		p := newPool(members, l.classes)
 		l.pools[id] = p
-		l.touchNodesOf(p)
+		l.markNodesStale(p)
 		for name := range p.local {
 			l.poolsOfNode.add(name, id)
 		}
@@ -169,11 +172,11 @@ func (l *Ledger) settlePool(id poolID) {
 		}
 	}
 	for claim := range l.claimsOfPool[id] {
-		l.touchUsers(claim)
+		l.markUsersStale(claim)
 	}
 }
 
-func (l *Ledger) touchNodesOf(p *pool) {
+func (l *Ledger) markNodesStale(p *pool) {
 	for name := range p.local {
 		l.stale.nodes.Insert(name)
 	}

@@ -72,11 +72,11 @@ func (p *Prober) Probe(pod *v1.Pod) (*Probe, error) {
 	for _, object := range objects {
 		probe.classes[object.Name] = newClass(object, p.programs)
 	}
-	probe.inventory, err = takeInventory(p.dra)
+	probe.inventory, err = newInventory(p.dra)
 	return probe, err
 }
 
-// claim returns a claim with its allocation, be that still in flight.
+// claim returns a claim with its allocation, even one that is not written to the API server yet.
 func (p *Prober) claim(key types.NamespacedName) (*resourcev1.ResourceClaim, error) {
 	claim, err := p.dra.ResourceClaims().Get(key.Namespace, key.Name)
 	if err != nil || claim.Status.Allocation != nil {
@@ -88,7 +88,7 @@ func (p *Prober) claim(key types.NamespacedName) (*resourcev1.ResourceClaim, err
 }
 
 // Allocate reports whether the pod would get its devices on a node once the
-// pods in gone have left, and the price of those it would newly take. gone may
+// pods in gone have left, and the charge of those it would newly take. gone may
 // name pods that are already deleted, whose claims are freed some time later.
 // An error is the pod's own, such as bad CEL, and holds for other nodes too.
 func (p *Probe) Allocate(ctx context.Context, node *v1.Node, gone []*v1.Pod) (taken workload.Resources, fits bool, err error) {
@@ -123,7 +123,7 @@ func (p *Probe) Allocate(ctx context.Context, node *v1.Node, gone []*v1.Pod) (ta
 		return nil, false, err
 	}
 	for i := range results {
-		taken = taken.Add(p.classes.priceAllocation(wanted[i], &results[i], p.priceOf))
+		taken = taken.Add(p.classes.allocationCharge(wanted[i], &results[i], p.deviceCharge))
 	}
 	return taken, true, nil
 }
@@ -167,7 +167,7 @@ func (p *Probe) allocate(ctx context.Context, node *v1.Node, claims []*resourcev
 	return results, err == nil && len(results) == len(claims), err
 }
 
-// freedBy returns the allocations that nobody would hold once gone have left.
+// freedBy returns the allocations that nobody would hold once the pods in gone have left.
 func (p *Probe) freedBy(gone []*v1.Pod) []*resourcev1.AllocationResult {
 	leaving, keys := sets.New[types.UID](), sets.New[types.NamespacedName]()
 	for _, pod := range gone {
@@ -193,11 +193,11 @@ func (p *Probe) freedBy(gone []*v1.Pod) []*resourcev1.AllocationResult {
 	return freed
 }
 
-func (p *Probe) priceOf(id poolID, name string) workload.Resources {
+func (p *Probe) deviceCharge(id poolID, name string) workload.Resources {
 	for _, s := range p.inventory.pools[id] {
 		for i := range s.Spec.Devices {
 			if s.Spec.Devices[i].Name == name {
-				return p.classes.price(p.classes.selecting(id.driver, &s.Spec.Devices[i]))
+				return p.classes.charge(p.classes.selecting(id.driver, &s.Spec.Devices[i]))
 			}
 		}
 	}
