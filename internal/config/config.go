@@ -53,7 +53,9 @@ type Config struct {
 	DisableGangScheduling    bool
 	Placeholder              Placeholder
 	RespectDisruptionBudgets bool
-	Preferences              bool
+	// HoldTimeout is how long room is held for a pod or a gang that gains none.
+	HoldTimeout time.Duration
+	Preferences bool
 	// NodePenalty is how long a node on which many pods failed is avoided.
 	NodePenalty time.Duration
 

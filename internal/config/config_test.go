@@ -39,6 +39,7 @@ func TestKeysSetTheirFields(t *testing.T) {
 		"service.placeholderRunAsGroup":             {"2", "2", func(c *Config) { c.Placeholder.RunAsGroup = 2 }},
 		"service.placeholderFsGroup":                {"3", "3", func(c *Config) { c.Placeholder.FSGroup = 3 }},
 		"service.respectDisruptionBudgets":          {"1", "true", func(c *Config) { c.RespectDisruptionBudgets = true }},
+		"service.holdTimeout":                       {"300s", "5m0s", func(c *Config) { c.HoldTimeout = 5 * time.Minute }},
 		"service.preferences":                       {"F", "false", func(c *Config) { c.Preferences = false }},
 		"service.nodePenalty":                       {"0", "0s", func(c *Config) { c.NodePenalty = 0 }},
 		"service.leaderElection":                    {"true", "true", func(c *Config) { c.LeaderElection = true }},
@@ -78,6 +79,7 @@ func TestPatternsAreUnanchored(t *testing.T) {
 func TestRefusedValues(t *testing.T) {
 	for _, tc := range [][3]string{
 		{"service.volumeBindTimeout", "10", "must be a duration with a unit, such as 30s or 10m"},
+		{"service.holdTimeout", "0", "must be above zero"},
 		{"service.leaseDuration", "1s", "must be at least 2s"},
 		{"service.leaderElection", "yes", "must be true or false"},
 		{"kubernetes.burst", "1,000", "must be a whole number"},

@@ -39,6 +39,7 @@ func (c *Config) keys() []key {
 		{"service.placeholderRunAsGroup", "0", restartOnly, integer(&c.Placeholder.RunAsGroup, 0, math.MaxInt32)},
 		{"service.placeholderFsGroup", "0", restartOnly, integer(&c.Placeholder.FSGroup, 0, math.MaxInt32)},
 		{"service.respectDisruptionBudgets", "false", reloads, boolean(&c.RespectDisruptionBudgets)},
+		{"service.holdTimeout", "10m", reloads, duration(&c.HoldTimeout, time.Nanosecond)},
 		{"service.preferences", "true", reloads, boolean(&c.Preferences)},
 		{"service.nodePenalty", "1m", reloads, duration(&c.NodePenalty, 0)},
 		{"service.leaderElection", "false", restartOnly, boolean(&c.LeaderElection)},

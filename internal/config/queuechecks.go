@@ -181,6 +181,7 @@ func checkProperties(r *report, at place, properties map[string]string) {
 		configs.PriorityPolicy:                           anyCase(oneOf("default", "fence")),
 		configs.PriorityOffset:                           integer(new(int64), math.MinInt32, math.MaxInt32),
 		configs.PreemptionPolicy:                         anyCase(oneOf("default", "fence", "disabled")),
+		PreemptionWithinQueue:                            anyCase(oneOf(WithinQueueLowerPriority, WithinQueueDisabled)),
 		configs.PreemptionDelay:                          delay,
 		configs.QuotaPreemptionDelay:                     duration(new(time.Duration), 0),
 	}

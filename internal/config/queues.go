@@ -12,6 +12,16 @@ import (
 
 const queueFileSuffix = ".yaml"
 
+// PreemptionWithinQueue is the queue property that lets a pod preempt pods of
+// lower priority in its own queue. Core stores it and does not act on it.
+const PreemptionWithinQueue = "preemption.withinqueue"
+
+// The values of PreemptionWithinQueue.
+const (
+	WithinQueueLowerPriority = "lowerpriority"
+	WithinQueueDisabled      = "disabled"
+)
+
 func (c *Config) queueKey() string {
 	return c.PolicyGroup + queueFileSuffix
 }

@@ -139,6 +139,13 @@ func TestDoubtfulQueueFiles(t *testing.T) {
 	}
 }
 
+func TestPreemptionWithinQueue(t *testing.T) {
+	for _, value := range []string{"lowerpriority", "LowerPriority", "DISABLED"} {
+		_, warnings, err := Load(nil, configMap(pairs{"queues.yaml": withQueue("properties: {preemption.withinqueue: " + value + "}")}))
+		expect(t, value, findings(warnings, err), "")
+	}
+}
+
 func TestGoodACLsGetNoWarning(t *testing.T) {
 	for _, acl := range []string{"*", " *", "* devs", "ann,bob@example.com devs,ops", " devs", "ann *", "ann ", " ", "*\n"} {
 		_, warnings, err := Load(nil, configMap(pairs{"queues.yaml": withQueue(fmt.Sprintf("submitacl: %q", acl))}))

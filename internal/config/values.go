@@ -72,6 +72,9 @@ func duration(field *time.Duration, least time.Duration) setter {
 		if *field, err = time.ParseDuration(text); err != nil {
 			return "", errors.New("must be a duration with a unit, such as 30s or 10m")
 		}
+		if *field <= 0 && least == time.Nanosecond {
+			return "", errors.New("must be above zero")
+		}
 		if *field < least {
 			return "", fmt.Errorf("must be at least %s", least)
 		}
