@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/bridle-scheduler/bridle/internal/audit"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
+	"github.com/bridle-scheduler/bridle/pkg/shim/internal/audit"
 )
 
 // An informer may lag for this fraction of service.stallTimeout.

@@ -19,15 +19,15 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/bridle-scheduler/bridle/internal/audit"
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 	"github.com/bridle-scheduler/bridle/internal/metrics"
-	"github.com/bridle-scheduler/bridle/internal/parking"
-	"github.com/bridle-scheduler/bridle/internal/placement"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/placement"
+	"github.com/bridle-scheduler/bridle/pkg/shim/internal/audit"
+	"github.com/bridle-scheduler/bridle/pkg/waiting"
 )
 
 // startLeader runs the real framework, cache and core on objects that never change.
@@ -38,7 +38,7 @@ func startLeader(t testing.TB, objects ...runtime.Object) *leader {
 	t.Cleanup(nowhere.Close)
 	r := &replica{
 		opts: &options{}, loggers: logging.New(io.Discard), metrics: metrics.New(prometheus.NewRegistry()),
-		client: fake.NewClientset(objects...), limiter: kube.NewLimiter(0, 0, nil), penalties: parking.NewPenalties(clock.RealClock{}),
+		client: fake.NewClientset(objects...), limiter: kube.NewLimiter(0, 0, nil), penalties: waiting.NewPenalties(clock.RealClock{}),
 	}
 	r.log, r.status = r.loggers.Named("shim"), &status{metrics: r.metrics}
 	r.recorder = kube.NewRecorder(kube.RecorderOptions{Client: r.client, Limiter: r.limiter, Dropped: func() {}})

@@ -13,12 +13,12 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/bridle-scheduler/bridle/internal/audit"
-	"github.com/bridle-scheduler/bridle/internal/claims"
-	"github.com/bridle-scheduler/bridle/internal/placement"
-	"github.com/bridle-scheduler/bridle/pkg/plugin/gate"
+	"github.com/bridle-scheduler/bridle/pkg/placement"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/claims"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/loadaware"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/pluginmode"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+	"github.com/bridle-scheduler/bridle/pkg/shim/internal/audit"
 )
 
 // buildHost builds the framework, and all else that needs an informer.
@@ -44,9 +44,9 @@ func (r *replica) buildHost(life context.Context, limited *rest.Config) error {
 		UserPlugins:    r.opts.plugins,
 		PreBindTimeout: r.settings.current().VolumeBindTimeout,
 	}
-	if stock := r.opts.stock; stock != nil {
-		opts.Plugins[gate.Name] = gate.New
-		if opts.Neighbours, err = stock.Configure(life, profiles); err != nil {
+	if kubeScheduler := r.opts.kubeScheduler; kubeScheduler != nil {
+		opts.Plugins[pluginmode.Name] = pluginmode.New
+		if opts.OtherProfiles, err = kubeScheduler.Configure(life, profiles); err != nil {
 			return err
 		}
 	}
@@ -75,9 +75,9 @@ func (r *replica) loadProfiles() (profiles *schedulerconfig.KubeSchedulerConfigu
 	}
 	var text []byte
 	name := r.opts.configFile
-	if r.opts.stock != nil {
-		opts.Gate = gate.Name
-		name, text = r.opts.stock.Config()
+	if r.opts.kubeScheduler != nil {
+		opts.Gate = pluginmode.Name
+		name, text = r.opts.kubeScheduler.Config()
 	} else if name != "" {
 		if text, err = os.ReadFile(name); err != nil {
 			return nil, fmt.Errorf("--config: %w", err)
@@ -86,13 +86,13 @@ func (r *replica) loadProfiles() (profiles *schedulerconfig.KubeSchedulerConfigu
 	if profiles, err = predicates.LoadConfig(text, opts); err != nil {
 		return nil, fmt.Errorf("--config %s: %w", name, err)
 	}
-	if r.opts.stock == nil || name == "" {
+	if r.opts.kubeScheduler == nil || name == "" {
 		return profiles, nil
 	}
 	// Otherwise some pods would have two schedulers, or none.
 	for i, profile := range profiles.Profiles {
 		if listed := slices.Contains(cfg.SchedulerNames, profile.SchedulerName); listed != (i == 0) {
-			return nil, fmt.Errorf("--config %s: profile %s must enable %s if, and only if, service.schedulerNames lists it", name, profile.SchedulerName, gate.Name)
+			return nil, fmt.Errorf("--config %s: profile %s must enable %s if, and only if, service.schedulerNames lists it", name, profile.SchedulerName, pluginmode.Name)
 		}
 	}
 	return profiles, nil

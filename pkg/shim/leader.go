@@ -11,14 +11,14 @@ import (
 
 	"github.com/bridle-scheduler/bridle/internal/buildinfo"
 	"github.com/bridle-scheduler/bridle/internal/config"
-	"github.com/bridle-scheduler/bridle/internal/core"
 	"github.com/bridle-scheduler/bridle/internal/kube"
-	"github.com/bridle-scheduler/bridle/internal/parking"
-	"github.com/bridle-scheduler/bridle/internal/placement"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/core"
 	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
 	"github.com/bridle-scheduler/bridle/pkg/pipeline"
+	"github.com/bridle-scheduler/bridle/pkg/placement"
+	"github.com/bridle-scheduler/bridle/pkg/waiting"
 )
 
 const (
@@ -39,7 +39,7 @@ type leader struct {
 	counted    waitingCount
 
 	core     *core.Core
-	lot      *parking.Lot
+	lot      *waiting.Lot
 	pipeline *pipeline.Pipeline
 	writer   *kube.Writer
 	// reservers are the plugins that a rollback gives something back to.
@@ -52,8 +52,8 @@ type leader struct {
 // ends, it returns at once.
 func (r *replica) lead(ctx, stop context.Context) error {
 	// Without an election of its own, kube-scheduler's loop goes by ours.
-	if stock := r.opts.stock; stock != nil && !stock.Elects() {
-		if err := r.awaitStock(ctx, stop); err != nil {
+	if kubeScheduler := r.opts.kubeScheduler; kubeScheduler != nil && !kubeScheduler.Elects() {
+		if err := r.awaitKubeScheduler(ctx, stop); err != nil {
 			return err
 		}
 	}
@@ -95,7 +95,7 @@ func (r *replica) newLeader(ctx context.Context) (l *leader, err error) {
 		Client: r.client, Recorder: r.recorder, Log: r.loggers.Named("shim.client"), Pod: r.host.Pod, Post: l.post,
 	})
 	l.pipeline = pipeline.New(ctx, pipeline.Options{Host: r.host, Post: l.attemptEnded, Observe: r.metrics.ObserveStep})
-	l.lot, err = parking.New(ctx, parking.Options{
+	l.lot, err = waiting.New(ctx, waiting.Options{
 		Host: r.host, Post: l.post, Pause: l.pauseCore, InitialBackoff: r.backoff.initial, MaxBackoff: r.backoff.max,
 	})
 	if err != nil {

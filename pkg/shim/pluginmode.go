@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle-scheduler/bridle/internal/logging"
-	"github.com/bridle-scheduler/bridle/pkg/plugin/gate"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/pluginmode"
 )
 
 // PluginMain is Main for plugin mode: kube-scheduler, with its flags, in which
@@ -16,12 +16,12 @@ func PluginMain(opts ...Option) int {
 	return execute(opts, func(o *options) *cobra.Command {
 		command := newCommand(o, program+"-plugin", `Runs kube-scheduler. The YuniKorn core places the pods of the profile that
 enables the plugin YuniKornPlugin, and other profiles schedule as usual.`)
-		o.stock = gate.NewStock(command)
+		o.kubeScheduler = pluginmode.NewKubeScheduler(command)
 		command.RunE = func(command *cobra.Command, _ []string) error {
 			// kube-scheduler's own output stays as its flags set it.
 			loggers := logging.New(command.OutOrStdout())
 			loggers.InstallForCore()
-			if err := o.stock.Start(); err != nil {
+			if err := o.kubeScheduler.Start(); err != nil {
 				return err
 			}
 			return run(command.Context(), o, loggers)
@@ -30,11 +30,11 @@ enables the plugin YuniKornPlugin, and other profiles schedule as usual.`)
 	})
 }
 
-// awaitStock starts kube-scheduler, and returns when it leads or stop ends.
-func (r *replica) awaitStock(life, stop context.Context) error {
+// awaitKubeScheduler starts kube-scheduler, and returns when it leads or stop ends.
+func (r *replica) awaitKubeScheduler(life, stop context.Context) error {
 	leading, ended := make(chan struct{}), make(chan error, 1)
-	go func() { ended <- r.opts.stock.Run(life, r.host, func() { close(leading) }) }()
-	if r.opts.stock.Elects() {
+	go func() { ended <- r.opts.kubeScheduler.Run(life, r.host, func() { close(leading) }) }()
+	if r.opts.kubeScheduler.Elects() {
 		r.status.follow("")
 	}
 	select {

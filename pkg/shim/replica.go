@@ -15,15 +15,15 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/bridle-scheduler/bridle/internal/audit"
 	"github.com/bridle-scheduler/bridle/internal/buildinfo"
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 	"github.com/bridle-scheduler/bridle/internal/metrics"
-	"github.com/bridle-scheduler/bridle/internal/parking"
-	"github.com/bridle-scheduler/bridle/internal/placement"
-	"github.com/bridle-scheduler/bridle/pkg/plugin/gate"
+	"github.com/bridle-scheduler/bridle/pkg/placement"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/pluginmode"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+	"github.com/bridle-scheduler/bridle/pkg/shim/internal/audit"
+	"github.com/bridle-scheduler/bridle/pkg/waiting"
 )
 
 const (
@@ -53,21 +53,21 @@ type replica struct {
 	namespaces      corelisters.NamespaceLister
 	priorityClasses schedulinglisters.PriorityClassLister
 	budgets         *placement.Budgets
-	penalties       *parking.Penalties
+	penalties       *waiting.Penalties
 	watches         []*audit.Watch
 }
 
 // run is the life of the process. It begins to end when stop does.
 func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 	// The informers and the writers outlive stop, so that binds can be settled.
-	life, end := context.WithCancel(gate.ForCore(klog.NewContext(context.WithoutCancel(stop), klog.Background())))
+	life, end := context.WithCancel(pluginmode.ForCore(klog.NewContext(context.WithoutCancel(stop), klog.Background())))
 	defer end()
 	r := &replica{
 		opts:      opts,
 		loggers:   loggers,
 		log:       loggers.Named("shim"),
 		metrics:   metrics.New(prometheus.DefaultRegisterer),
-		penalties: parking.NewPenalties(clock.RealClock{}),
+		penalties: waiting.NewPenalties(clock.RealClock{}),
 	}
 	r.log.Info("Starting", zap.String("version", buildinfo.Version()), zap.String("namespace", opts.namespace))
 	for _, kind := range audit.Kinds() {
@@ -80,8 +80,8 @@ func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 	r.metrics.Watch("nodes_penalized", "Nodes that are avoided because pods failed on them.",
 		func() float64 { return float64(len(r.penalties.Current())) })
 
-	if err = r.warmUp(life, stop); err == nil && opts.stock != nil && opts.stock.Elects() {
-		err = r.awaitStock(life, stop)
+	if err = r.warmUp(life, stop); err == nil && opts.kubeScheduler != nil && opts.kubeScheduler.Elects() {
+		err = r.awaitKubeScheduler(life, stop)
 	}
 	if stop.Err() != nil {
 		return nil
@@ -141,8 +141,8 @@ func (r *replica) warmUp(life, stop context.Context) error {
 
 func (r *replica) connect(ctx context.Context) (err error) {
 	connect := kube.Connect
-	if r.opts.stock != nil {
-		connect = r.opts.stock.Connect
+	if r.opts.kubeScheduler != nil {
+		connect = r.opts.kubeScheduler.Connect
 	}
 	if r.base, err = connect(program); err != nil {
 		return err

@@ -24,7 +24,7 @@ import (
 
 	"github.com/bridle-scheduler/bridle/internal/buildinfo"
 	"github.com/bridle-scheduler/bridle/internal/logging"
-	"github.com/bridle-scheduler/bridle/pkg/plugin/gate"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/pluginmode"
 )
 
 const program = "yunikorn-scheduler"
@@ -38,8 +38,8 @@ type options struct {
 	healthAddress string
 	configFile    string
 	plugins       frameworkruntime.Registry
-	// stock is set in plugin mode.
-	stock *gate.Stock
+	// kubeScheduler is set in plugin mode.
+	kubeScheduler *pluginmode.KubeScheduler
 }
 
 // WithPlugin makes a kube-scheduler plugin available. As in kube-scheduler, the

@@ -52,9 +52,9 @@ func LoadConfig(file []byte, opts ProfileOptions) (*schedulerconfig.KubeSchedule
 	if err != nil {
 		return nil, err
 	}
-	var asked wishes
+	var asked userProfile
 	if len(written.Profiles) > 0 {
-		asked = wishes(written.Profiles[ours])
+		asked = userProfile(written.Profiles[ours])
 	}
 	if err := refuseUnsupported(written, asked); err != nil {
 		return nil, err
@@ -92,17 +92,17 @@ func findProfile(cfg *schedulerconfig.KubeSchedulerConfiguration, opts ProfileOp
 	return ours, nil
 }
 
-// wishes is a profile as its user wrote it.
-type wishes configv1.KubeSchedulerProfile
+// userProfile is a profile as its user wrote it.
+type userProfile configv1.KubeSchedulerProfile
 
-func (w wishes) plugins() configv1.Plugins {
+func (w userProfile) plugins() configv1.Plugins {
 	if w.Plugins == nil {
 		return configv1.Plugins{}
 	}
 	return *w.Plugins
 }
 
-func (w wishes) args(plugin string) []byte {
+func (w userProfile) args(plugin string) []byte {
 	for _, c := range w.PluginConfig {
 		if c.Name == plugin {
 			return c.Args.Raw
@@ -115,7 +115,7 @@ func lists(name string, sets ...[]configv1.Plugin) bool {
 	return slices.ContainsFunc(slices.Concat(sets...), func(p configv1.Plugin) bool { return p.Name == name })
 }
 
-func refuseUnsupported(written *configv1.KubeSchedulerConfiguration, asked wishes) error {
+func refuseUnsupported(written *configv1.KubeSchedulerConfiguration, asked userProfile) error {
 	var refusals []error
 	if len(written.Extenders) > 0 {
 		refusals = append(refusals, errors.New("extenders are not supported: core chooses the node"))
@@ -136,7 +136,7 @@ func refuseQueueSort(plugin string) error {
 	return fmt.Errorf("queueSort plugin %s is not supported: core's queues order the pods", plugin)
 }
 
-func fitProfile(profile *schedulerconfig.KubeSchedulerProfile, asked wishes, opts ProfileOptions) {
+func fitProfile(profile *schedulerconfig.KubeSchedulerProfile, asked userProfile, opts ProfileOptions) {
 	plugins, wanted := profile.Plugins, asked.plugins()
 	scores := func(name string) bool { return lists(name, wanted.MultiPoint.Enabled, wanted.Score.Enabled) }
 

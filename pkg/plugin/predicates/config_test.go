@@ -98,11 +98,11 @@ func TestLoadConfigReadsFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestLoadConfigInPluginModePutsOursFirstAndLeavesTheOthers(t *testing.T) {
-	profiles := load(t, header+"profiles: [{schedulerName: stock}, {schedulerName: batch, "+gatedPlugins+"}]", "Gate")
+	profiles := load(t, header+"profiles: [{schedulerName: kubeScheduler}, {schedulerName: batch, "+gatedPlugins+"}]", "Gate")
 	ours := defaultTraits()
 	ours.name = "batch"
-	stock := traits{name: "stock", preempts: true, scoresFit: true, scoresImages: true, balances: true, bindTimeout: 600, spread: schedulerconfig.SystemDefaulting}
-	if got, want := []traits{traitsOf(profiles[0]), traitsOf(profiles[1])}, []traits{ours, stock}; !slices.Equal(got, want) {
+	kubeScheduler := traits{name: "kubeScheduler", preempts: true, scoresFit: true, scoresImages: true, balances: true, bindTimeout: 600, spread: schedulerconfig.SystemDefaulting}
+	if got, want := []traits{traitsOf(profiles[0]), traitsOf(profiles[1])}, []traits{ours, kubeScheduler}; !slices.Equal(got, want) {
 		t.Errorf("\n got %+v\nwant %+v", got, want)
 	}
 }

@@ -43,8 +43,8 @@ type Options struct {
 	Recorder   events.EventRecorderLogger
 	// Config comes from [LoadConfig]. Its first profile is the Host's.
 	Config *schedulerconfig.KubeSchedulerConfiguration
-	// Neighbours is set in plugin mode.
-	Neighbours *Neighbours
+	// OtherProfiles is set in plugin mode.
+	OtherProfiles *OtherProfiles
 	// Plugins are Bridle's own. UserPlugins run behind a guard.
 	Plugins, UserPlugins frameworkruntime.Registry
 	// PreBindTimeout bounds the PreBind of a user's plugin.
@@ -69,8 +69,8 @@ type Host struct {
 	// samplePercent is the profile's percentageOfNodesToScore.
 	samplePercent int
 
-	// neighbours is the queue of kube-scheduler's other profiles, if there are any.
-	neighbours queue.SchedulingQueue
+	// otherProfiles is the queue of kube-scheduler's other profiles, if there are any.
+	otherProfiles queue.SchedulingQueue
 
 	// turn is held from Refresh to Yield, and covers PreFilter, Filter, assume and Reserve.
 	turn    sync.Mutex
@@ -116,7 +116,7 @@ func New(ctx context.Context, opts Options) (*Host, error) {
 		if name == profile.SchedulerName {
 			return opts.Recorder
 		}
-		return opts.Neighbours.Recorder(name)
+		return opts.OtherProfiles.Recorder(name)
 	}
 	options := []scheduler.Option{
 		scheduler.WithComponentConfigVersion(opts.Config.APIVersion),
@@ -126,8 +126,8 @@ func New(ctx context.Context, opts Options) (*Host, error) {
 		scheduler.WithFrameworkOutOfTreeRegistry(registry),
 		scheduler.WithNodeInfoSnapshot(h.snapshot),
 	}
-	if opts.Neighbours != nil {
-		options = append(options, opts.Neighbours.Options...)
+	if opts.OtherProfiles != nil {
+		options = append(options, opts.OtherProfiles.Options...)
 	}
 	h.scheduler, err = scheduler.New(ctx, opts.Client, h.informers, h.dynamic, recorders, options...)
 	if err != nil {

@@ -13,9 +13,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 )
 
-// Neighbours are what the profiles after the first need. kube-scheduler's own
-// loop runs them, on the same cache; see [Host.Stock].
-type Neighbours struct {
+// OtherProfiles are what the profiles after the first need. kube-scheduler's own
+// loop runs them, on the same cache; see [Host.KubeScheduler].
+type OtherProfiles struct {
 	Recorder profile.RecorderFactory
 	Options  []scheduler.Option
 }
@@ -26,9 +26,9 @@ type Neighbours struct {
 func (h *Host) tapEvents() {
 	delete(h.scheduler.Profiles, h.framework.ProfileName()) // Its pods are not kube-scheduler's to queue.
 	if len(h.scheduler.Profiles) > 0 {
-		h.neighbours = h.scheduler.SchedulingQueue
+		h.otherProfiles = h.scheduler.SchedulingQueue
 	}
-	h.scheduler.Cache = deafCache{h.cache}
+	h.scheduler.Cache = ignoreWritesCache{h.cache}
 	h.scheduler.SchedulingQueue = eventTap{h.scheduler.SchedulingQueue, h}
 }
 
@@ -39,9 +39,9 @@ type eventTap struct {
 
 func (t eventTap) MoveAllToActiveOrBackoffQueue(log klog.Logger, event fwk.ClusterEvent, before, after any, check queue.PreEnqueueCheck) {
 	mirrored := event.Resource == fwk.Node || event.Resource == fwk.AssignedPod
-	if t.host.neighbours != nil {
+	if t.host.otherProfiles != nil {
 		t.SchedulingQueue.MoveAllToActiveOrBackoffQueue(log, event, before, after, check)
-		// This is also how a neighbour's rollback is announced.
+		// This is also how another profile's rollback is announced.
 		mirrored = mirrored && event != framework.EventAssignedPodDelete
 	}
 	if !mirrored {
@@ -49,27 +49,27 @@ func (t eventTap) MoveAllToActiveOrBackoffQueue(log klog.Logger, event fwk.Clust
 	}
 }
 
-// announce raises an event about a pod or a node. The neighbours may have had it
+// announce raises an event about a pod or a node. The other profiles may have had it
 // from their own handler, but before the cache showed the change.
 func (h *Host) announce(w Watcher, event fwk.ClusterEvent, before, after any) {
-	if h.neighbours != nil && event.Resource != fwk.TargetPod {
-		h.neighbours.MoveAllToActiveOrBackoffQueue(h.log, event, before, after, nil)
+	if h.otherProfiles != nil && event.Resource != fwk.TargetPod {
+		h.otherProfiles.MoveAllToActiveOrBackoffQueue(h.log, event, before, after, nil)
 	}
 	w.ClusterChanged(event, before, after)
 }
 
-type deafCache struct{ schedulercache.Cache }
+type ignoreWritesCache struct{ schedulercache.Cache }
 
-func (deafCache) AddNode(klog.Logger, *v1.Node)                 {}
-func (deafCache) UpdateNode(klog.Logger, *v1.Node, *v1.Node)    {}
-func (deafCache) RemoveNode(klog.Logger, *v1.Node) error        { return nil }
-func (deafCache) AddPod(klog.Logger, *v1.Pod) error             { return nil }
-func (deafCache) UpdatePod(klog.Logger, *v1.Pod, *v1.Pod) error { return nil }
-func (deafCache) RemovePod(klog.Logger, *v1.Pod) error          { return nil }
+func (ignoreWritesCache) AddNode(klog.Logger, *v1.Node)                 {}
+func (ignoreWritesCache) UpdateNode(klog.Logger, *v1.Node, *v1.Node)    {}
+func (ignoreWritesCache) RemoveNode(klog.Logger, *v1.Node) error        { return nil }
+func (ignoreWritesCache) AddPod(klog.Logger, *v1.Pod) error             { return nil }
+func (ignoreWritesCache) UpdatePod(klog.Logger, *v1.Pod, *v1.Pod) error { return nil }
+func (ignoreWritesCache) RemovePod(klog.Logger, *v1.Pod) error          { return nil }
 
-// Stock returns the kube-scheduler for the neighbours, for its Run. Its loop calls
+// KubeScheduler returns the kube-scheduler for the other profiles, for its Run. Its loop calls
 // started once, and takes turns with the Host's, so each sees the other's decisions.
-func (h *Host) Stock(started func()) *scheduler.Scheduler {
+func (h *Host) KubeScheduler(started func()) *scheduler.Scheduler {
 	started = sync.OnceFunc(started)
 	next, hasTurn := h.scheduler.NextEntity, false
 	h.scheduler.NextEntity = func(log klog.Logger) (framework.QueuedEntityInfo, error) {

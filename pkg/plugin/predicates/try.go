@@ -26,7 +26,7 @@ func (h *Host) Refresh() {
 	h.check(h.cache.UpdateSnapshot(h.log, h.snapshot))
 }
 
-// Yield ends every Try, and lets the neighbours schedule.
+// Yield ends every Try, and lets the other profiles schedule.
 func (h *Host) Yield() {
 	if h.hasTurn {
 		h.hasTurn = false

@@ -2,6 +2,8 @@
 // through the informers and the caches to core. It must take nothing for drift
 // that is only in flight or slow, and it changes no state itself: it names what
 // is to be mended.
+//
+// It is not for import from outside Bridle.
 package audit
 
 import (

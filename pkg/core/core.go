@@ -7,6 +7,8 @@
 // be called on the loop, which is where a [Decider] is called.
 //
 // Core keeps process-wide state, so a process starts one Core, once.
+//
+// It is not for import from outside Bridle.
 package core
 
 import (

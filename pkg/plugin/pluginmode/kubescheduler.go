@@ -1,4 +1,4 @@
-package gate
+package pluginmode
 
 import (
 	"cmp"
@@ -41,9 +41,9 @@ profiles:
         disabled: [{name: DefaultPreemption}]
 `
 
-// Stock is kube-scheduler's own command: its flags, its secure port, its leader
+// KubeScheduler is kube-scheduler's own command: its flags, its secure port, its leader
 // election, and its loop for the other profiles. Call the methods in their order here.
-type Stock struct {
+type KubeScheduler struct {
 	opts   *options.Options
 	file   []byte
 	config appconfig.CompletedConfig
@@ -51,9 +51,9 @@ type Stock struct {
 	kubeconfig string
 }
 
-// NewStock gives a command kube-scheduler's flags.
-func NewStock(command *cobra.Command) *Stock {
-	s := &Stock{opts: options.NewOptions(), file: []byte(defaultConfig)}
+// NewKubeScheduler gives a command kube-scheduler's flags.
+func NewKubeScheduler(command *cobra.Command) *KubeScheduler {
+	s := &KubeScheduler{opts: options.NewOptions(), file: []byte(defaultConfig)}
 	globalflag.AddGlobalFlags(s.opts.Flags.FlagSet("global"), command.Name(), logs.SkipLoggingConfigurationFlags())
 	for _, flags := range s.opts.Flags.FlagSets {
 		command.Flags().AddFlagSet(flags)
@@ -62,7 +62,7 @@ func NewStock(command *cobra.Command) *Stock {
 }
 
 // Start applies the flags that concern the whole process, and reads --config.
-func (s *Stock) Start() (err error) {
+func (s *KubeScheduler) Start() (err error) {
 	if err := s.opts.ComponentGlobalsRegistry.Set(); err != nil {
 		return err
 	}
@@ -79,10 +79,10 @@ func (s *Stock) Start() (err error) {
 }
 
 // Config returns the name and the text of the KubeSchedulerConfiguration.
-func (s *Stock) Config() (name string, text []byte) { return s.opts.ConfigFile, s.file }
+func (s *KubeScheduler) Config() (name string, text []byte) { return s.opts.ConfigFile, s.file }
 
 // Connect finds the cluster by the flags or the configuration, and else as the standalone scheduler does.
-func (s *Stock) Connect(program string) (*rest.Config, error) {
+func (s *KubeScheduler) Connect(program string) (*rest.Config, error) {
 	var written configv1.KubeSchedulerConfiguration
 	if err := yaml.Unmarshal(s.file, &written); err != nil {
 		return nil, fmt.Errorf("--config %s: %w", s.opts.ConfigFile, err)
@@ -102,7 +102,7 @@ func (s *Stock) Connect(program string) (*rest.Config, error) {
 }
 
 // Configure sets kube-scheduler up, and returns what a Host needs for the other profiles.
-func (s *Stock) Configure(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfiguration) (*predicates.Neighbours, error) {
+func (s *KubeScheduler) Configure(ctx context.Context, cfg *schedulerconfig.KubeSchedulerConfiguration) (*predicates.OtherProfiles, error) {
 	path := s.opts.WriteConfigTo
 	s.opts.ConfigFile, s.opts.ComponentConfig = "", cfg.DeepCopy()
 	s.opts.ComponentConfig.ClientConnection.Kubeconfig = s.kubeconfig
@@ -118,7 +118,7 @@ func (s *Stock) Configure(ctx context.Context, cfg *schedulerconfig.KubeSchedule
 	if err := options.LogOrWriteConfig(klog.FromContext(ctx), path, &s.config.ComponentConfig, cfg.Profiles); err != nil {
 		return nil, err
 	}
-	return &predicates.Neighbours{
+	return &predicates.OtherProfiles{
 		Recorder: func(profile string) events.EventRecorderLogger { return s.config.EventBroadcaster.NewRecorder(profile) },
 		Options: []scheduler.Option{
 			scheduler.WithPercentageOfNodesToScore(cfg.PercentageOfNodesToScore),
@@ -130,11 +130,11 @@ func (s *Stock) Configure(ctx context.Context, cfg *schedulerconfig.KubeSchedule
 }
 
 // Elects reports whether kube-scheduler holds an election of its own.
-func (s *Stock) Elects() bool { return s.config.LeaderElection != nil }
+func (s *KubeScheduler) Elects() bool { return s.config.LeaderElection != nil }
 
 // Run runs kube-scheduler on a Host until ctx ends. It calls leading once it has
 // won its own election, or at once if it holds none.
-func (s *Stock) Run(ctx context.Context, host *predicates.Host, leading func()) error {
+func (s *KubeScheduler) Run(ctx context.Context, host *predicates.Host, leading func()) error {
 	s.config.InformerFactory, s.config.DynInformerFactory = host.Informers(), nil
-	return app.Run(ctx, &s.config, host.Stock(leading))
+	return app.Run(ctx, &s.config, host.KubeScheduler(leading))
 }

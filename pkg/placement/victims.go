@@ -10,7 +10,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
-	"github.com/bridle-scheduler/bridle/internal/core"
+	"github.com/bridle-scheduler/bridle/pkg/core"
 )
 
 // Victims takes all candidates off the node, and puts back as many as it can:

@@ -13,7 +13,7 @@ import (
 	policylisters "k8s.io/client-go/listers/policy/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/bridle-scheduler/bridle/internal/core"
+	"github.com/bridle-scheduler/bridle/pkg/core"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 

@@ -10,10 +10,10 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
-	"github.com/bridle-scheduler/bridle/internal/core"
-	"github.com/bridle-scheduler/bridle/internal/parking"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/core"
+	"github.com/bridle-scheduler/bridle/pkg/waiting"
 )
 
 // finding is why a pod got no node.
@@ -90,7 +90,7 @@ func (pl *Placer) survey(t *try) *finding {
 		if plugins.Delete(""); p.HasSlots() {
 			plugins.Insert(names.NodeResourcesFit)
 		} else if len(plugins) == 0 {
-			plugins.Insert(parking.CorePlugin)
+			plugins.Insert(waiting.CorePlugin)
 		}
 		f.refusal = &cache.Refusal{Plugins: sets.List(plugins), Ticket: pl.ticket, Cost: time.Since(t.began)}
 	}
@@ -127,7 +127,7 @@ func (pl *Placer) statusOn(t *try, node string, room core.Room, hasSlot bool) *f
 }
 
 func coreStatus(reasons ...string) *fwk.Status {
-	return fwk.NewStatus(fwk.Unschedulable, reasons...).WithPlugin(parking.CorePlugin)
+	return fwk.NewStatus(fwk.Unschedulable, reasons...).WithPlugin(waiting.CorePlugin)
 }
 
 // couldOpen reports whether other pods' leaving could let the pod onto a node
@@ -135,10 +135,10 @@ func coreStatus(reasons ...string) *fwk.Status {
 func (t *try) couldOpen(node string, room core.Room, status *fwk.Status) bool {
 	switch {
 	case room == core.Reserved:
-		return status.Plugin() == parking.CorePlugin
+		return status.Plugin() == waiting.CorePlugin
 	case room != core.Full || t.Verdict() != nil:
 		return false
-	case status.Plugin() == parking.CorePlugin:
+	case status.Plugin() == waiting.CorePlugin:
 		return true
 	default:
 		relaxed := t.withRoom(node)

@@ -2,7 +2,9 @@
 // during a back-off, while a PreEnqueue plugin says no, and while they fit no
 // node. Every pod passes through the lot before every ask. It also keeps the
 // penalties of nodes on which pods fail. It never talks to core.
-package parking
+//
+// It is not for import from outside Bridle.
+package waiting
 
 import (
 	"context"

@@ -1,6 +1,8 @@
 // Package claims is two small plugins beside kube-scheduler's DynamicResources and
 // VolumeBinding. One does what they leave undone after a failed attempt, and one
 // names the claim where they would not. Neither allocates or binds anything.
+//
+// It is not for import from outside Bridle.
 package claims
 
 import (

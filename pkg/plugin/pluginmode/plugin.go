@@ -1,10 +1,10 @@
-// Package gate is plugin mode: stock kube-scheduler, in which the profile that
+// Package pluginmode is plugin mode: stock kube-scheduler, in which the profile that
 // enables YuniKornPlugin takes its decisions from core. That profile's own
 // plugins, cache and snapshot do the rest, by the same pipeline as in the
 // standalone scheduler, so this package holds no rule of scheduling.
 //
 // It is not for import from outside Bridle.
-package gate
+package pluginmode
 
 import (
 	"context"

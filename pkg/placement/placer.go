@@ -2,6 +2,8 @@
 // node a pod may take, which pods must go for it, and why it waits. It runs on
 // core's loop alone, makes no API call there, and keeps nothing that a restart
 // would miss.
+//
+// It is not for import from outside Bridle.
 package placement
 
 import (
@@ -20,11 +22,11 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 
 	"github.com/bridle-scheduler/bridle/internal/config"
-	"github.com/bridle-scheduler/bridle/internal/core"
 	"github.com/bridle-scheduler/bridle/internal/devices"
-	"github.com/bridle-scheduler/bridle/internal/parking"
+	"github.com/bridle-scheduler/bridle/pkg/core"
 	"github.com/bridle-scheduler/bridle/pkg/pipeline"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+	"github.com/bridle-scheduler/bridle/pkg/waiting"
 )
 
 // Core keeps each distinct message for as long as the ask, so none names a node.
@@ -37,8 +39,8 @@ var (
 type Options struct {
 	Core      *core.Core
 	Host      *predicates.Host
-	Lot       *parking.Lot
-	Penalties *parking.Penalties
+	Lot       *waiting.Lot
+	Penalties *waiting.Penalties
 	Budgets   *Budgets
 	Pipeline  *pipeline.Pipeline
 	// Config returns the configuration in force.
@@ -227,7 +229,7 @@ func (pl *Placer) NodeOpened(name string) {
 	if node := pl.Host.Node(name); node != nil {
 		pl.Lot.Notify(fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add}, nil, node)
 	}
-	pl.Lot.WakeRefusedBy(parking.CorePlugin)
+	pl.Lot.WakeRefusedBy(waiting.CorePlugin)
 }
 
 func slotNodes(p *core.Pod) sets.Set[string] {

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/bridle-scheduler/bridle/internal/core"
+	"github.com/bridle-scheduler/bridle/pkg/core"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/loadaware"
 )
 
