@@ -85,14 +85,10 @@ func (r registration) mutating() []registrationv1.MutatingWebhook {
 	}
 
 	// The cluster's own pods, and ours, must be able to start while no replica runs.
-	essential := func(operator metav1.LabelSelectorOperator) *metav1.LabelSelector {
-		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-			{Key: v1.LabelMetadataName, Operator: operator, Values: []string{metav1.NamespaceSystem, r.namespace}},
-		}}
-	}
+	essential := []string{metav1.NamespaceSystem, r.namespace}
 	tenants, system := all, all
-	tenants.NamespaceSelector, tenants.FailurePolicy = essential(metav1.LabelSelectorOpNotIn), new(registrationv1.Fail)
-	system.NamespaceSelector, system.Name = essential(metav1.LabelSelectorOpIn), "admission-webhook.yunikorn.mutate-system-pods"
+	tenants.NamespaceSelector, tenants.FailurePolicy = byName(metav1.LabelSelectorOpNotIn, essential...), new(registrationv1.Fail)
+	system.NamespaceSelector, system.Name = byName(metav1.LabelSelectorOpIn, essential...), "admission-webhook.yunikorn.mutate-system-pods"
 	return []registrationv1.MutatingWebhook{tenants, system}
 }
 
@@ -102,6 +98,7 @@ func (r registration) validating() []registrationv1.ValidatingWebhook {
 		Name:                    "admission-webhook.yunikorn.validate-conf",
 		ClientConfig:            r.clientConfig(review.ValidatePath),
 		Rules:                   rules([]string{""}, "configmaps"),
+		NamespaceSelector:       byName(metav1.LabelSelectorOpIn, r.namespace),
 		FailurePolicy:           new(registrationv1.Ignore),
 		SideEffects:             new(registrationv1.SideEffectClassNone),
 		TimeoutSeconds:          new(int32(webhookTimeout / time.Second)),
@@ -117,6 +114,12 @@ func (r registration) clientConfig(path string) registrationv1.WebhookClientConf
 		CABundle: r.bundle,
 		Service:  &registrationv1.ServiceReference{Namespace: r.namespace, Name: r.service, Path: &path},
 	}
+}
+
+func byName(operator metav1.LabelSelectorOperator, namespaces ...string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: v1.LabelMetadataName, Operator: operator, Values: namespaces},
+	}}
 }
 
 func rules(groups []string, resources ...string) []registrationv1.RuleWithOperations {

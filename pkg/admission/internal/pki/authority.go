@@ -12,11 +12,13 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
 )
 
 const (
@@ -113,6 +115,7 @@ func parseAuthority(certPEM, keyPEM []byte, now time.Time) (*Authority, error) {
 	return &Authority{cert: parsed.Leaf, key: parsed.PrivateKey}, nil
 }
 
+// newAuthority does not use client-go's NewSelfSignedCACert, whose certificates always last ten years.
 func newAuthority(now, end time.Time) (_ *Authority, keyPEM []byte, _ error) {
 	key, err := rsa.GenerateKey(rand.Reader, keyBits)
 	if err != nil {
@@ -130,8 +133,8 @@ func newAuthority(now, end time.Time) (_ *Authority, keyPEM []byte, _ error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	keyPEM = pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
-	return &Authority{cert: cert, key: key}, keyPEM, nil
+	keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
+	return &Authority{cert: cert, key: key}, keyPEM, err
 }
 
 func (a *Authority) sign(template *x509.Certificate, key crypto.PublicKey) (*x509.Certificate, error) {
@@ -143,5 +146,6 @@ func (a *Authority) sign(template *x509.Certificate, key crypto.PublicKey) (*x50
 }
 
 func (a *Authority) encode() []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.cert.Raw})
+	text, _ := certutil.EncodeCertificates(a.cert) // It writes to memory.
+	return text
 }

@@ -99,7 +99,7 @@ func (r *Reviewer) respond(w http.ResponseWriter, request *admissionv1.Admission
 		response.Result = &metav1.Status{Status: metav1.StatusFailure, Code: http.StatusBadRequest, Message: v.denial.Error()}
 	case Patched:
 		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
-		response.Patch = encode(v.patch)
+		response.Patch, _ = json.Marshal(v.patch) // Its values were decoded from JSON.
 	}
 
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)

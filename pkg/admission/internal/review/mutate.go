@@ -48,7 +48,7 @@ func (r *Reviewer) mutate(ctx context.Context, req *admissionv1.AdmissionRequest
 	s.scope = scopeOf(s.config, req.Namespace, namespace)
 
 	switch isPod := len(path) == 0; {
-	case !s.pod.exists, req.Namespace == r.Namespace && s.scope.exempt(s.pod.Pod):
+	case !s.pod.exists, r.isOwnPod(s.pod.Pod, s.scope):
 		// No setting may keep Bridle from replacing its own pods.
 		return verdict{}, nil
 	case isPod && creating && s.by.Username == r.SchedulerUser && workload.IsPlaceholder(s.pod.Pod):
@@ -62,7 +62,13 @@ func (r *Reviewer) mutate(ctx context.Context, req *admissionv1.AdmissionRequest
 		// A Deployment whose ReplicaSet differs from it makes new ones for ever.
 		return verdict{}, nil
 	}
-	return s.submitWorkload(), nil
+	return s.submitWorkload()
+}
+
+// isOwnPod reports whether a pod is one of Bridle's, which another scheduler
+// must place. Anyone can set their label, so it counts only in Bridle's namespace.
+func (r *Reviewer) isOwnPod(pod *v1.Pod, in scope) bool {
+	return pod.Namespace == r.Namespace && pod.Labels["app"] == "yunikorn" && !in.namesScheduler(pod)
 }
 
 func (s submission) createPod(ctx context.Context, cluster Cluster) (verdict, error) {
@@ -71,7 +77,7 @@ func (s submission) createPod(ctx context.Context, cluster Cluster) (verdict, er
 		return verdict{denial: err}, nil
 	}
 	warnings := s.gangWarnings()
-	if !s.scope.processed || s.scope.exempt(pod) {
+	if !s.scope.processed {
 		return verdict{warnings: warnings}, nil
 	}
 
@@ -85,22 +91,24 @@ func (s submission) createPod(ctx context.Context, cluster Cluster) (verdict, er
 			return verdict{}, err
 		}
 	}
-	return verdict{patch: s.pod.patch(), warnings: warnings}, nil
+	patch, err := s.pod.patch()
+	return verdict{patch: patch, warnings: warnings}, err
 }
 
-// label names the pod's application, and repeats the labels under their older keys.
+// label names the pod's application, and repeats the labels under their older
+// keys. It changes no label that is set: a controller that selects on that label
+// would lose the pod, and make new ones without end.
 func label(pod *v1.Pod, opts workload.Options) {
-	if !workload.NamesApplication(pod) {
-		pod.Labels[workload.KeyApplicationID] = workload.ApplicationID(pod, opts)
-	}
-	for key, older := range map[string]string{
-		workload.KeyApplicationID: workload.LabelApplicationID,
-		workload.KeyQueue:         workload.LabelQueue,
-	} {
-		if value := pod.Labels[key]; value != "" {
-			pod.Labels[older] = value
+	add := func(key, value string) {
+		if _, isSet := pod.Labels[key]; !isSet && value != "" {
+			pod.Labels[key] = value
 		}
 	}
+	if !workload.NamesApplication(pod) {
+		add(workload.KeyApplicationID, workload.ApplicationID(pod, opts))
+	}
+	add(workload.LabelApplicationID, pod.Labels[workload.KeyApplicationID])
+	add(workload.LabelQueue, pod.Labels[workload.KeyQueue])
 }
 
 func markPreemptible(ctx context.Context, pod *v1.Pod, cluster Cluster) error {
@@ -118,7 +126,7 @@ func (s submission) checkPodUpdate() error {
 	switch {
 	case stampOf(pod) == stampOf(old):
 		return nil
-	case (s.scope.covers(old) || s.scope.covers(pod)) && !s.scope.exempt(old):
+	case s.scope.covers(old) || s.scope.covers(pod):
 		return errStampChanged
 	case !s.scope.namesScheduler(old):
 		return nil
@@ -130,25 +138,33 @@ func (s submission) checkPodUpdate() error {
 	return s.by.checkStamp(pod)
 }
 
-// submitWorkload checks a new stamp on update too, because the trusted
-// controller that makes the pods passes on whatever the template says.
-func (s submission) submitWorkload() verdict {
+func (s submission) submitWorkload() (verdict, error) {
 	template := s.pod.Pod
-	if !s.scope.processed && !s.scope.namesScheduler(template) {
-		return verdict{}
+	if s.old != nil && stampOf(template) == "" && stampOf(s.old.Pod) != "" && !s.config.Admission.BypassAuth {
+		// The file that `kubectl replace` sends has never held the stamp.
+		template.Annotations[workload.AnnotationUserInfo] = stampOf(s.old.Pod)
 	}
-	// A stamp that could not reach the scheduler before has never been checked.
-	checked := s.old != nil && stampOf(s.old.Pod) == stampOf(template) &&
-		(s.scope.processed || s.scope.namesScheduler(s.old.Pod))
-	if !checked {
-		if err := s.by.checkStamp(template); err != nil {
-			return verdict{denial: err}
-		}
+	if err := s.checkTemplate(); err != nil {
+		return verdict{denial: err}, nil
 	}
-	if s.old == nil && s.scope.covers(template) {
+	// On an update a first stamp would restart the pods, and a Job would refuse it.
+	if s.old == nil && s.scope.processed {
 		s.by.stamp(template)
 	}
-	return verdict{patch: s.pod.patch(), warnings: s.gangWarnings()}
+	patch, err := s.pod.patch()
+	return verdict{patch: patch, warnings: s.gangWarnings()}, err
+}
+
+// checkTemplate checks a new stamp on update too, because the trusted
+// controller that makes the pods passes on whatever the template says.
+func (s submission) checkTemplate() error {
+	template := s.pod.Pod
+	// A stamp that could not reach the scheduler before has never been checked.
+	checked := s.old != nil && stampOf(s.old.Pod) == stampOf(template) && s.scope.reachesScheduler(s.old.Pod)
+	if checked || !s.scope.reachesScheduler(template) {
+		return nil
+	}
+	return s.by.checkStamp(template)
 }
 
 func (s submission) gangWarnings() []string {

@@ -71,9 +71,10 @@ func TestPodCreation(t *testing.T) {
 		"an id in an annotation": {given: pod("", "yk/app-id: a", ""), want: pod("", marked+", yk/app-id: a", routed)},
 		"Spark's id":             {given: pod("spark-app-selector: a", "", ""), want: pod("spark-app-selector: a", marked, routed)},
 		"labels are copied to the older keys": {
-			given: pod("yk/app-id: a, applicationId: b, yk/queue: root.a, queue: root.b", "", ""),
-			want:  pod(id("a")+", yk/queue: root.a, queue: root.a", marked, routed),
+			given: pod("yk/app-id: a, yk/queue: root.a", "", ""), want: pod(id("a")+", yk/queue: root.a, queue: root.a", marked, routed),
 		},
+		"no label that is set changes": {given: pod("yk/app-id: a, applicationId: b, yk/queue: root.a, queue: mail", marked, routed)},
+		"nor does one that is empty":   {given: pod("yk/app-id: '', applicationId: '', yk/queue: root.a, queue: ''", marked, routed)},
 		"an empty label hides nothing": {
 			given: pod(id("a")+", yk/queue: '', queue: root.b", "", ""), want: pod(id("a")+", yk/queue: '', queue: root.b", marked, routed),
 		},
@@ -85,10 +86,11 @@ func TestPodCreation(t *testing.T) {
 		"the first of several scheduler names": {
 			settings: settings{"service.schedulerNames": "bridle,batch"}, given: pod(id("a"), marked, routed), want: pod(id("a"), marked, "schedulerName: bridle"),
 		},
-		"any of them is kept": {settings: settings{"service.schedulerNames": "bridle,yunikorn"}, given: pod(id("a"), marked, routed)},
-		"Bridle's label":      {given: pod("app: yunikorn", "", "")},
+		"any of them is kept":              {settings: settings{"service.schedulerNames": "bridle,yunikorn"}, given: pod(id("a"), marked, routed)},
+		"Bridle's label on a tenant's pod": {given: pod(id("a")+", app: yunikorn", "", ""), want: pod(id("a")+", app: yunikorn", marked, routed)},
+		"Bridle's label in its namespace":  {namespace: ownNamespace, given: pod("app: yunikorn", "", "")},
 		"Bridle's label on a pod that asks for the scheduler": {
-			given: pod(id("a")+", app: yunikorn", "", routed), want: pod(id("a")+", app: yunikorn", marked, routed),
+			namespace: ownNamespace, given: pod(id("a")+", app: yunikorn", "", routed), want: pod(id("a")+", app: yunikorn", marked, routed),
 		},
 	})
 }
@@ -139,7 +141,7 @@ func TestPodUpdate(t *testing.T) {
 		"a new stamp":                {old: ada, given: bob, denial: frozen},
 		"a removed stamp":            {old: ada, given: none, denial: frozen},
 		"with bypassAuth":            {settings: settings{"accessControl.bypassAuth": "true"}, old: ada, given: bob, denial: frozen},
-		"adding Bridle's label":      {old: pod("", "ADA", ""), given: pod("app: yunikorn", "BOB", ""), denial: frozen},
+		"with Bridle's label":        {old: pod("app: yunikorn", "ADA", ""), given: pod("app: yunikorn", "BOB", ""), denial: frozen},
 		"dropping the id label":      {namespace: "no-ids", user: controller, old: pod(id("a"), "ADA", routed), given: bob, denial: frozen},
 		"another scheduler's pod":    {namespace: "off", old: pod("", "ADA", ""), given: pod("", "BOB", "")},
 		"out of scope":               {namespace: "no-ids", old: ada, given: bob, denial: notAllowed},
@@ -159,12 +161,15 @@ func TestWorkloads(t *testing.T) {
 		"a Deployment's ReplicaSet":    {settings: settings{"accessControl.trustControllers": "false"}, kind: "apps/ReplicaSet", user: controller, given: bare},
 		"not processed":                {kind: deployment, namespace: "off", given: bob},
 		"not processed, but ours":      {kind: deployment, namespace: "off", given: around(pod("", "BOB", routed)), denial: notAllowed},
-		"not labelled":                 {kind: deployment, namespace: "no-ids", given: bare},
+		"not labelled":                 {kind: deployment, namespace: "no-ids", given: bare, want: ada},
 		"not labelled, but with an id": {kind: deployment, namespace: "no-ids", given: around(pod(id("a"), "", "")), want: around(pod(id("a"), "ADA", ""))},
 		"not labelled, and forged":     {kind: deployment, namespace: "no-ids", given: bob, denial: notAllowed},
 		"Bridle's own":                 {kind: deployment, namespace: ownNamespace, given: around(pod("app: yunikorn", "", ""))},
 		"an update adds no stamp":      {kind: deployment, old: bare, given: bare},
 		"an update keeps the stamp":    {kind: deployment, old: bob, given: around(pod("tier: gold", "BOB", ""))},
+		"an update leaves it out":      {kind: deployment, old: bob, given: bare, want: bob},
+		"where nothing is processed":   {kind: deployment, namespace: "off", old: ada, given: around("{}"), want: around("{metadata: {annotations: {ADA}}}")},
+		"and with bypassAuth":          {settings: settings{"accessControl.bypassAuth": "true"}, kind: deployment, old: bob, given: bare},
 		"an update forges one":         {kind: deployment, old: ada, given: bob, denial: notAllowed},
 		"an update makes it ours":      {kind: deployment, namespace: "off", old: bob, given: around(pod("", "BOB", routed)), denial: notAllowed},
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"go.uber.org/zap"
+	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -53,7 +54,7 @@ const (
 // verdict admits a request unchanged unless it has a denial or a patch.
 type verdict struct {
 	denial   error
-	patch    []operation
+	patch    []jsonpatch.Operation
 	warnings []string
 }
 

@@ -51,13 +51,7 @@ func (s scope) namesScheduler(pod *v1.Pod) bool {
 	return slices.Contains(s.schedulerNames, pod.Spec.SchedulerName)
 }
 
-// exempt is for Bridle's own pods, which another scheduler must place. Anyone
-// can set their label, so it does not help a pod that asks for this scheduler.
-func (s scope) exempt(pod *v1.Pod) bool {
-	return pod.Labels["app"] == "yunikorn" && !s.namesScheduler(pod)
-}
-
 // reachesScheduler reports whether a pod is the scheduler's once it is admitted.
 func (s scope) reachesScheduler(pod *v1.Pod) bool {
-	return s.namesScheduler(pod) || s.processed && !s.exempt(pod)
+	return s.namesScheduler(pod) || s.processed
 }

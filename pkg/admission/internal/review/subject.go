@@ -4,9 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"slices"
-	"strings"
 
+	"gomodules.xyz/jsonpatch/v2"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
@@ -38,18 +37,18 @@ type subject struct {
 }
 
 type podFields struct {
-	Metadata *metadataFields `json:"metadata"`
-	Spec     *specFields     `json:"spec"`
+	Metadata *metadataFields `json:"metadata,omitempty"`
+	Spec     *specFields     `json:"spec,omitempty"`
 }
 
 type metadataFields struct {
-	Labels      map[string]string `json:"labels"`
-	Annotations map[string]string `json:"annotations"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 type specFields struct {
-	SchedulerName     string `json:"schedulerName"`
-	PriorityClassName string `json:"priorityClassName"`
+	SchedulerName     string `json:"schedulerName,omitempty"`
+	PriorityClassName string `json:"priorityClassName,omitempty"`
 }
 
 func decodeSubject(raw []byte, namespace string, path []string) (*subject, error) {
@@ -83,60 +82,20 @@ func decodeSubject(raw []byte, namespace string, path []string) (*subject, error
 	return s, nil
 }
 
-// operation is one step of a JSON Patch. An "add" also replaces.
-type operation struct {
-	Op    string          `json:"op"`
-	Path  string          `json:"path"`
-	Value json.RawMessage `json:"value"`
-}
-
-func add[T string | map[string]string](path string, value T) operation {
-	return operation{Op: "add", Path: path, Value: encode(value)}
-}
-
-func encode[T string | map[string]string | []operation](value T) []byte {
-	data, _ := json.Marshal(value) // Strings always encode.
-	return data
-}
-
 // patch returns the operations that set what has been set in s.Pod.
-func (s *subject) patch() []operation {
-	var patch []operation
-	metadata, hasMetadata := orEmpty(s.sent.Metadata)
-	entries := slices.Concat(
-		addEntries(s.pointer+"/metadata/labels", metadata.Labels, s.Labels),
-		addEntries(s.pointer+"/metadata/annotations", metadata.Annotations, s.Annotations))
-	if len(entries) > 0 && !hasMetadata {
-		patch = append(patch, add(s.pointer+"/metadata", map[string]string{}))
+func (s *subject) patch() ([]jsonpatch.Operation, error) {
+	edited := s.sent
+	if len(s.Labels)+len(s.Annotations) > 0 {
+		edited.Metadata = &metadataFields{Labels: s.Labels, Annotations: s.Annotations}
 	}
-	patch = append(patch, entries...)
-
-	if spec, hasSpec := orEmpty(s.sent.Spec); spec.SchedulerName != s.Spec.SchedulerName {
-		if !hasSpec {
-			patch = append(patch, add(s.pointer+"/spec", map[string]string{}))
-		}
-		patch = append(patch, add(s.pointer+"/spec/schedulerName", s.Spec.SchedulerName))
+	if s.Spec.SchedulerName != "" {
+		edited.Spec = &specFields{SchedulerName: s.Spec.SchedulerName, PriorityClassName: s.Spec.PriorityClassName}
 	}
-	return patch
-}
-
-func addEntries(pointer string, sent, wanted map[string]string) []operation {
-	if sent == nil && len(wanted) > 0 {
-		return []operation{add(pointer, wanted)}
+	before, beforeErr := json.Marshal(s.sent)
+	after, afterErr := json.Marshal(edited)
+	patch, err := jsonpatch.CreatePatch(before, after)
+	for i := range patch {
+		patch[i].Path = s.pointer + patch[i].Path
 	}
-	var patch []operation
-	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		if wanted[key] != sent[key] {
-			token := strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1")
-			patch = append(patch, add(pointer+"/"+token, wanted[key]))
-		}
-	}
-	return patch
-}
-
-func orEmpty[T metadataFields | specFields](fields *T) (_ *T, sent bool) {
-	if fields == nil {
-		return new(T), false
-	}
-	return fields, true
+	return patch, errors.Join(beforeErr, afterErr, err)
 }
