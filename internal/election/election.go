@@ -1,8 +1,11 @@
 // Package election chooses one leader among replicas, by a Lease. It only says
 // who may write, and until when: stopping the writes is its caller's job.
 //
-// Client-go's elector is not used. Its jitter can add two seconds to a takeover,
-// and after a pause of the process it leads on until its renewals have timed out.
+// Client-go's elector is not used, because it cannot take over within half a
+// second of the Lease's end. It has one period for renewing and for looking, adds
+// up to 120% of jitter to each look, and does not wake when the Lease expires:
+// to be as quick, its leader would have to write nine times a second. After a
+// pause of the process it also leads on until its renewals have timed out.
 package election
 
 import (
