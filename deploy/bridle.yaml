@@ -115,6 +115,26 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [yunikorn-admission-controller-mutations, yunikorn-admission-controller-validations]
     verbs: [get, update, delete]
+  # It notes there who may name any user.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [bridle-identity]
+    verbs: [get, patch]
+---
+# Source: bridle/templates/reader-rbac.yaml
+# Bind this role to whoever may read the REST API from outside the scheduler's pod.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bridle-reader
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+rules:
+  - nonResourceURLs: [/ws/v1/*]
+    verbs: [get]
+  - nonResourceURLs: [/ws/v1/validate-conf]
+    verbs: [post]
 ---
 # Source: bridle/templates/scheduler-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -169,6 +189,13 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  # Callers of the REST API.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   # Volumes.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
@@ -350,6 +377,7 @@ spec:
           args:
             - "--scheduler-service-account=yunikorn-admin"
             - --owner-cluster-role=bridle-admission-controller
+            - --policy-binding=bridle-identity
           env:
             - name: NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
@@ -424,6 +452,10 @@ spec:
         - name: yunikorn-scheduler-k8s
           image: "localhost/bridle:scheduler-0.1.0"
           imagePullPolicy: IfNotPresent
+          args:
+            - --standby-token-file=/var/run/secrets/bridle/token
+          volumeMounts:
+            - {name: standby-token, mountPath: /var/run/secrets/bridle, readOnly: true}
           env:
             - name: NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
@@ -466,6 +498,8 @@ spec:
           image: "apache/yunikorn:web-1.9.0"
           imagePullPolicy: IfNotPresent
           env:
+            # It calls the REST API on loopback, so whoever reaches it needs no token.
+            - {name: LISTEN_ADDRESS, value: "127.0.0.1:9889"}
             - name: GOGC
               value: "100"
             - name: GOMEMLIMIT
@@ -485,3 +519,152 @@ spec:
               drop:
               - ALL
             readOnlyRootFilesystem: true
+      volumes:
+        # A standby shows this to the leader, over HTTP. The API server does not accept it.
+        - name: standby-token
+          projected:
+            sources:
+              - serviceAccountToken: {audience: bridle-scheduler, expirationSeconds: 600, path: token}
+---
+# Source: bridle/templates/scheduler-priority.yaml
+# Without this the Lease would share the API server's level for service accounts with a burst of binds.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: bridle-leader-election
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {namespace: "yunikorn", name: "yunikorn-admin"}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: ["yunikorn"]
+          verbs: [get, create, update]
+---
+# Source: bridle/templates/identity-policy.yaml
+# The API server itself keeps tenants from claiming another's identity, so the webhook may fail open.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bridle-identity
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+spec:
+  failurePolicy: Fail
+  # The binding is its own parameter, so the policy is never in force without one.
+  paramKind: {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding}
+  matchConstraints:
+    resourceRules:
+      # A pod's status and its binding can set its annotations too.
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [pods, pods/status, pods/binding, bindings, replicationcontrollers]
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [daemonsets, deployments, replicasets, statefulsets]
+      - apiGroups: [batch]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [cronjobs, jobs]
+  variables:
+    # The lists that follow have two items: the pod or its template as it is sent, and as it was.
+    - name: metadata
+      expression: >-
+        [dyn(object), dyn(oldObject)].map(o,
+          o == null ? optional.none() :
+          request.kind.kind in ['Pod', 'Binding'] ? o.?metadata :
+          request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.?metadata :
+          o.?spec.?template.?metadata
+        ).map(m, m.orValue({}))
+    - name: stamps
+      expression: variables.metadata.map(m, m.?annotations[?'yunikorn.apache.org/user.info'].orValue(''))
+    - name: usernameLabels
+      expression: variables.metadata.map(m, m.?labels[?'yunikorn.apache.org/username'].orValue(''))
+    - name: arePlaceholders
+      expression: >-
+        variables.metadata.map(m,
+          m.?annotations[?'yunikorn.apache.org/task-group-name'].orValue('') != '' &&
+          [m.?annotations[?'internal.yunikorn.apache.org/placeholder'], m.?annotations[?'yunikorn.apache.org/placeholder'], m.?labels[?'placeholder']]
+            .exists(marker, marker.orValue('') in ['1', 't', 'T', 'true', 'True', 'TRUE']))
+    - name: byScheduler
+      expression: request.userInfo.username == "system:serviceaccount:yunikorn:yunikorn-admin"
+    - name: groups
+      expression: request.userInfo.?groups.orValue([])
+    - name: trustedUsers
+      expression: >-
+        params.metadata.?annotations[?'bridle/trusted-users'].orValue("^system:serviceaccount:kube-system:")
+        .split(',').filter(e, e != '')
+    - name: trustedGroups
+      expression: >-
+        params.metadata.?annotations[?'bridle/trusted-groups'].orValue("")
+        .split(',').filter(e, e != '')
+    # The second line is for Bridle's own pods, which no setting may keep from being replaced.
+    - name: mayNameAnyone
+      expression: >-
+        variables.byScheduler && variables.arePlaceholders[0] ||
+        request.namespace == "yunikorn" && variables.metadata[0].?labels[?'app'].orValue('') == 'yunikorn' ||
+        variables.trustedUsers.exists(e, request.userInfo.username.matches(e)) ||
+        variables.trustedGroups.exists(e, variables.groups.exists(g, g.matches(e)))
+    # CEL cannot parse JSON. So a stamp must have one of two forms, and its strings are compared as they are written.
+    - name: stampIsWellFormed
+      expression: >-
+        variables.stamps[0].matches(r'^\s*\{(?:USER(?:,GROUPS)?|GROUPS,USER)\}\s*$'
+          .replace('USER', r'\s*"user"\s*:STRING')
+          .replace('GROUPS', r'\s*"groups"\s*:\s*\[(?:STRING(?:,STRING)*|\s*)\]\s*')
+          .replace('STRING', r'\s*"(?:[^"\\]|\\.)*"\s*'))
+    - name: stampStrings
+      expression: >-
+        variables.stamps[0].replace('<', r'\u003c').replace('>', r'\u003e').replace('&', r'\u0026').replace('\u2028', r'\u2028').replace('\u2029', r'\u2029').findAll(r'"(?:[^"\\]|\\.)*"')
+    - name: userAt
+      expression: >-
+        variables.stampStrings[0] == '"user"' ? 1 : size(variables.stampStrings) - 1
+    - name: stampGroups
+      expression: >-
+        variables.stampStrings.transformList(i, s, variables.userAt == 1 ? i > 2 : i > 0 && i < variables.userAt - 1, s)
+    - name: ownGroups
+      expression: >-
+        variables.groups.map(g, strings.quote(g).replace('<', r'\u003c').replace('>', r'\u003e').replace('&', r'\u0026').replace('\u2028', r'\u2028').replace('\u2029', r'\u2029'))
+    - name: stampIsOwn
+      expression: >-
+        variables.stampIsWellFormed &&
+        variables.stampStrings[variables.userAt] == strings.quote(request.userInfo.username).replace('<', r'\u003c').replace('>', r'\u003e').replace('&', r'\u0026').replace('\u2028', r'\u2028').replace('\u2029', r'\u2029') &&
+        (variables.stampGroups == variables.ownGroups || sets.equivalent(variables.stampGroups, variables.ownGroups))
+  validations:
+    - expression: variables.stamps[0] in ['', variables.stamps[1]] || variables.mayNameAnyone || variables.stampIsOwn
+      reason: Forbidden
+      message: annotation yunikorn.apache.org/user.info may name only your own user, with exactly your own groups
+    - expression: variables.stamps[0] != '' || variables.stamps[1] == '' || variables.mayNameAnyone
+      reason: Forbidden
+      message: annotation yunikorn.apache.org/user.info cannot be removed; send it as it is stored
+    - expression: >-
+        variables.stamps[0] != '' || variables.usernameLabels[0] in ['', variables.usernameLabels[1], request.userInfo.username] ||
+        variables.mayNameAnyone
+      reason: Forbidden
+      message: label yunikorn.apache.org/username may name only your own user
+    - expression: variables.arePlaceholders[0] == variables.arePlaceholders[1] || variables.byScheduler
+      reason: Forbidden
+      message: only the scheduler may mark a pod as a placeholder, or take that mark away
+---
+# Source: bridle/templates/identity-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bridle-identity
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+spec:
+  policyName: bridle-identity
+  validationActions: [Deny]
+  paramRef: {name: bridle-identity, parameterNotFoundAction: Allow}

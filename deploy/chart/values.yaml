@@ -32,6 +32,8 @@ resources:
 goGC: 100
 # Sets GOMEMLIMIT to this part of the memory limit.
 goMemoryLimitPercentage: 80
+# Sets it to a size such as 1536MiB instead.
+goMemoryLimit: ""
 
 hostNetwork: false
 priorityClassName: ""
@@ -41,12 +43,16 @@ affinity: {}
 podLabels: {}
 podAnnotations: {}
 
+# Opens the REST API and the web UI to every caller that can reach them, with no token.
+anonymousAccess: false
+
+# With another type than ClusterIP, the web UI is open to whoever can reach it.
 service:
   type: ClusterIP
   port: 9080
   portWeb: 9889
 
-# Leads to the web UI, or without it to the REST API. Neither asks who is calling.
+# Leads to the web UI, and so opens it to whoever can reach it. Without the UI, leads to the REST API.
 ingress:
   enabled: false
   ingressClassName: ""
@@ -73,6 +79,7 @@ web:
     limits: {cpu: 200m, memory: 500Mi}
   goGC: 100
   goMemoryLimitPercentage: 60
+  goMemoryLimit: ""
 
 embedAdmissionController: true
 admissionController:
@@ -89,6 +96,7 @@ admissionController:
     limits: {cpu: "1", memory: 500Mi}
   goGC: 100
   goMemoryLimitPercentage: 60
+  goMemoryLimit: ""
   # Needed where the API server cannot reach the pod network. The restricted
   # Pod Security level forbids it.
   hostNetwork: false

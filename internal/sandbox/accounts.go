@@ -40,7 +40,7 @@ func (c *Cluster) CreateApacheSchedulerAccount(ctx context.Context, namespace st
 		return account, err
 	}
 	for _, role := range []string{"system:kube-scheduler", "system:volume-scheduler"} {
-		if err := c.Create(ctx, "", account.clusterBinding(role)); err != nil {
+		if err := c.Bind(ctx, account, role); err != nil {
 			return account, err
 		}
 	}
@@ -62,6 +62,11 @@ func (c *Cluster) Grant(ctx context.Context, account Account, rules ...rbacv1.Po
 		return err
 	}
 	return c.waitUntilAllowed(ctx, account, "", rules)
+}
+
+// Bind gives an account a ClusterRole, which comes into force a moment later.
+func (c *Cluster) Bind(ctx context.Context, account Account, clusterRole string) error {
+	return c.Create(ctx, "", account.clusterBinding(clusterRole))
 }
 
 // GrantInNamespace adds rights in the account's own namespace, and returns when they are in force.
@@ -101,18 +106,27 @@ func (c *Cluster) waitUntilAllowed(ctx context.Context, account Account, namespa
 	return nil
 }
 
-// KubeconfigFor writes a kubeconfig for an account and returns its path. The
-// server is a fault proxy's URL, or empty for the API server itself.
-func (c *Cluster) KubeconfigFor(ctx context.Context, account Account, server string) (string, error) {
+// TokenFor returns a bearer token of an account. With no audience, it is for the API server.
+func (c *Cluster) TokenFor(ctx context.Context, account Account, audiences ...string) (string, error) {
 	const lifetime = 30 * 24 * time.Hour // of a sandbox that is left running
+	spec := authenticationv1.TokenRequestSpec{Audiences: audiences, ExpirationSeconds: new(int64(lifetime.Seconds()))}
 	token, err := c.Client.CoreV1().ServiceAccounts(account.Namespace).CreateToken(ctx, account.Name,
-		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))}},
-		metav1.CreateOptions{})
+		&authenticationv1.TokenRequest{Spec: spec}, metav1.CreateOptions{})
 	if err != nil {
 		return "", fmt.Errorf("getting a token for %s: %w", account.Name, err)
 	}
+	return token.Status.Token, nil
+}
+
+// KubeconfigFor writes a kubeconfig for an account and returns its path. The
+// server is a fault proxy's URL, or empty for the API server itself.
+func (c *Cluster) KubeconfigFor(ctx context.Context, account Account, server string) (string, error) {
+	token, err := c.TokenFor(ctx, account)
+	if err != nil {
+		return "", err
+	}
 	config := rest.AnonymousClientConfig(c.Config)
-	config.BearerToken = token.Status.Token
+	config.BearerToken = token
 	if server != "" {
 		config.Host = server
 	}

@@ -5,10 +5,13 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/process"
@@ -19,6 +22,8 @@ const (
 	AdmissionSecret      = "admission-controller-secrets"
 	AdmissionMutations   = "yunikorn-admission-controller-mutations"
 	AdmissionValidations = "yunikorn-admission-controller-validations"
+	// AdmissionPolicy names the ValidatingAdmissionPolicy and its binding.
+	AdmissionPolicy = "bridle-identity"
 )
 
 // AdmissionOptions says how to run an admission controller.
@@ -41,8 +46,8 @@ type Admission struct {
 	namespace string
 }
 
-// PrepareAdmission creates the controller's account, rights and empty Secret
-// as the chart does, and returns a kubeconfig for that account.
+// PrepareAdmission creates the controller's account, rights, empty Secret and
+// policy as the chart does, and returns a kubeconfig for that account.
 func (c *Cluster) PrepareAdmission(ctx context.Context, namespace string) (string, error) {
 	account := Account{namespace, "yunikorn-admission-controller"}
 	if err := c.createChartAccount(ctx, account, "bridle-admission-controller"); err != nil {
@@ -51,7 +56,28 @@ func (c *Cluster) PrepareAdmission(ctx context.Context, namespace string) (strin
 	if err := c.Create(ctx, namespace, &v1.Secret{ObjectMeta: metav1.ObjectMeta{Name: AdmissionSecret}}); err != nil {
 		return "", err
 	}
+	if err := c.CreateFromChart(ctx, AdmissionPolicy); err != nil {
+		return "", err
+	}
+	if err := c.awaitPolicy(ctx, namespace); err != nil {
+		return "", err
+	}
 	return c.KubeconfigFor(ctx, account, "")
+}
+
+// awaitPolicy returns once the API server enforces the policy, which it loads in its own time.
+func (c *Cluster) awaitPolicy(ctx context.Context, namespace string) error {
+	// Whoever is trusted to name users, only the scheduler may make this.
+	posing := fixture.Pod("probe").Label("placeholder", "true").Member("probe").Pod
+	var answer error
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		_, answer = c.Client.CoreV1().Pods(namespace).Create(ctx, posing, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return answer != nil && strings.Contains(answer.Error(), "only the scheduler may"), nil
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for the policy %s: %w", AdmissionPolicy, errors.Join(err, answer))
+	}
+	return nil
 }
 
 // StartAdmission starts a controller that registers its own port, and does not wait until it is ready.
@@ -60,7 +86,9 @@ func (c *Cluster) StartAdmission(opts AdmissionOptions) (*Admission, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := append([]string{"--listen-address=" + port.Address(), "--webhook-url=https://" + port.Address()}, opts.Args...)
+	args := append([]string{
+		"--listen-address=" + port.Address(), "--webhook-url=https://" + port.Address(), "--policy-binding=" + AdmissionPolicy,
+	}, opts.Args...)
 	child, err := c.StartClient(opts.Program, opts.Kubeconfig, opts.Namespace, args, nil)
 	if err != nil {
 		port.Release()

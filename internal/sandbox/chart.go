@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"os"
+	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -17,11 +18,7 @@ func (c *Cluster) CreateChartSchedulerAccount(ctx context.Context, namespace str
 
 // createChartAccount creates an account with the rules of the chart's ClusterRole and Role of one name.
 func (c *Cluster) createChartAccount(ctx context.Context, account Account, roleName string) error {
-	file := c.NewPath("bridle.yaml")
-	if err := os.WriteFile(file, []byte(deploy.Manifest), 0o600); err != nil {
-		return err
-	}
-	objects, err := ReadManifest(file)
+	objects, err := c.chartObjects(roleName)
 	if err != nil {
 		return err
 	}
@@ -29,9 +26,6 @@ func (c *Cluster) createChartAccount(ctx context.Context, account Account, roleN
 		return err
 	}
 	for _, object := range objects {
-		if object.GetName() != roleName {
-			continue
-		}
 		switch role := object.(type) {
 		case *rbacv1.ClusterRole:
 			err = c.Grant(ctx, account, role.Rules...)
@@ -43,4 +37,22 @@ func (c *Cluster) createChartAccount(ctx context.Context, account Account, roleN
 		}
 	}
 	return nil
+}
+
+// CreateFromChart creates the chart's objects of one name. They are rendered for the namespace yunikorn.
+func (c *Cluster) CreateFromChart(ctx context.Context, name string) error {
+	objects, err := c.chartObjects(name)
+	if err != nil {
+		return err
+	}
+	return c.Create(ctx, "yunikorn", objects...)
+}
+
+func (c *Cluster) chartObjects(name string) ([]Object, error) {
+	file := c.NewPath("bridle.yaml")
+	if err := os.WriteFile(file, []byte(deploy.Manifest), 0o600); err != nil {
+		return nil, err
+	}
+	objects, err := ReadManifest(file)
+	return slices.DeleteFunc(objects, func(object Object) bool { return object.GetName() != name }), err
 }

@@ -33,6 +33,7 @@ const (
 		`storageclasses.storage.k8s.io csinodes.storage.k8s.io csidrivers.storage.k8s.io csistoragecapacities.storage.k8s.io ` +
 		`priorityclasses.scheduling.k8s.io runtimeclasses.node.k8s.io poddisruptionbudgets.policy leases.coordination.k8s.io ` +
 		`networkpolicies.networking.k8s.io ingresses.networking.k8s.io apiservices.apiregistration.k8s.io ` +
+		`flowschemas.flowcontrol.apiserver.k8s.io ` +
 		`roles.rbac.authorization.k8s.io rolebindings.rbac.authorization.k8s.io ` +
 		`clusterroles.rbac.authorization.k8s.io clusterrolebindings.rbac.authorization.k8s.io`
 	allResources = webhookResources + "\n" + workloadResources + "\n" + otherResources

@@ -1,6 +1,6 @@
 // Package admission runs the admission controller: it serves the webhooks,
-// registers them, and keeps their certificates valid. It must not depend on a
-// running scheduler.
+// registers them, keeps their certificates valid, and tells the chart's admission
+// policy who is trusted. It must not depend on a running scheduler.
 //
 // It is not for import from outside Bridle.
 package admission
@@ -39,6 +39,8 @@ type options struct {
 	schedulerServiceAccount string
 	// ownerClusterRole, if set, takes the webhooks with it when it is deleted.
 	ownerClusterRole string
+	// policyBinding, if set, is the ValidatingAdmissionPolicyBinding that is told who is trusted.
+	policyBinding string
 	// renew asks for a renewal of the certificates.
 	renew <-chan os.Signal
 }
@@ -68,6 +70,9 @@ func run(ctx context.Context, client kubernetes.Interface, loggers *logging.Logg
 		return unlessStopped(ctx, errors.Join(err, listener.Close()))
 	}
 	go keeper.run(background)
+	if opts.policyBinding != "" {
+		go keepPolicyInformed(background, client, opts.policyBinding, cluster, loggers.Named("admission.webhook"))
+	}
 
 	server := &http.Server{
 		Handler:     newHandler(cluster, keeper, opts, log),

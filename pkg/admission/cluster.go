@@ -35,11 +35,13 @@ type cluster struct {
 	// reloading keeps an older configuration from overwriting a newer one.
 	reloading sync.Mutex
 	config    atomic.Pointer[config.Config]
+	// reloaded holds a signal from each reload until it is taken.
+	reloaded chan struct{}
 }
 
 func newCluster(client kubernetes.Interface, namespace string, loggers *logging.Loggers) *cluster {
 	return &cluster{
-		client: client, namespace: namespace, loggers: loggers,
+		client: client, namespace: namespace, loggers: loggers, reloaded: make(chan struct{}, 1),
 		namespaces:      coreinformers.NewNamespaceInformer(client, 0, nil),
 		priorityClasses: schedulinginformers.NewPriorityClassInformer(client, 0, nil),
 		configMaps:      coreinformers.NewConfigMapInformer(client, namespace, 0, nil),
@@ -76,6 +78,7 @@ func (c *cluster) reload() {
 
 	next, warnings := config.LoadForAdmission(c.Config(), defaults, overrides)
 	c.config.Store(next)
+	signalOnce(c.reloaded)
 	c.loggers.SetLevels(next.LogLevels)
 	for _, warning := range warnings {
 		c.loggers.Named("admission.conf").Warn("Fault in the configuration", zap.Stringer("fault", warning))
@@ -131,4 +134,12 @@ func onChange(informer cache.SharedInformer, changed func(name string)) error {
 		AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, object any) { notify(object) },
 	})
 	return err
+}
+
+// signalOnce leaves a signal in a channel that has room for one, unless one waits there.
+func signalOnce(signals chan<- struct{}) {
+	select {
+	case signals <- struct{}{}:
+	default:
+	}
 }

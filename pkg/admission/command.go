@@ -59,6 +59,7 @@ cluster, KUBECONFIG names the credentials. SIGUSR1 renews the certificates.`,
 	flags.StringVar(&opts.schedulerServiceAccount, "scheduler-service-account", "yunikorn-admin",
 		"service account in NAMESPACE that may create placeholders for any user")
 	flags.StringVar(&opts.ownerClusterRole, "owner-cluster-role", "", "ClusterRole whose deletion removes the webhooks")
+	flags.StringVar(&opts.policyBinding, "policy-binding", "", "ValidatingAdmissionPolicyBinding on which to note who may name any user")
 	return command
 }
 

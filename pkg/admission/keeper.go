@@ -77,12 +77,7 @@ func (k *keeper) start(ctx context.Context) error {
 		list.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, secretName).String()
 	})
 	go informer.RunWithContext(ctx)
-	return onChange(informer, func(string) {
-		select {
-		case k.secretChanged <- struct{}{}:
-		default:
-		}
-	})
+	return onChange(informer, func(string) { signalOnce(k.secretChanged) })
 }
 
 // run renews when it is due, when asked to, and when the Secret changes. After

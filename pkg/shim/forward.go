@@ -19,14 +19,17 @@ const (
 	dialTimeout     = 5 * time.Second
 )
 
-// forwarder is a standby's REST port.
+// forwarder passes on to the leader what a standby's guard has let in. It sends
+// the standby's token and never the caller's, since the address of a leader that
+// has died may be another pod's by now.
 type forwarder struct {
 	leader string
+	token  tokenFile
 	proxy  *httputil.ReverseProxy
 }
 
-func newForwarder(leader string) *forwarder {
-	return &forwarder{leader, &httputil.ReverseProxy{
+func newForwarder(leader string, token tokenFile) *forwarder {
+	return &forwarder{leader, token, &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(&url.URL{Scheme: "http", Host: leader})
 			r.Out.Header.Set(headerForwarded, "true")
@@ -47,6 +50,11 @@ func (f *forwarder) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case f.leader == "" || request.Header.Get(headerForwarded) != "":
 		http.Error(w, "no leader is known", http.StatusServiceUnavailable)
 	default:
+		request = request.Clone(request.Context())
+		if err := f.token.present(request); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
 		f.proxy.ServeHTTP(w, request)
 	}
 }

@@ -110,6 +110,9 @@ func (r *replica) warmUp(life, stop context.Context) error {
 	if err := r.connect(stop); err != nil {
 		return err
 	}
+	if err := r.status.openREST(r.base, r.opts.anonymousAccess); err != nil {
+		return err
+	}
 	cfg := r.settings.current()
 	starting, fail := context.WithCancelCause(stop)
 	defer fail(nil)

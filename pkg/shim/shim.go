@@ -40,6 +40,9 @@ type options struct {
 	plugins       frameworkruntime.Registry
 	// kubeScheduler is set in plugin mode.
 	kubeScheduler *pluginmode.KubeScheduler
+
+	anonymousAccess bool
+	standbyToken    string
 }
 
 // WithPlugin makes a kube-scheduler plugin available. As in kube-scheduler, the
@@ -94,7 +97,9 @@ yunikorn-configs. Outside a cluster, KUBECONFIG names the credentials.`,
 	flags := command.Flags()
 	// Declared here, it hides the one that kube-scheduler puts among the global flags.
 	flags.Bool("version", false, "print the version and exit")
-	flags.StringVar(&o.restAddress, "rest-address", ":9080", "address of core's REST API, which has no authentication")
+	flags.StringVar(&o.restAddress, "rest-address", ":9080", "address of core's REST API; callers other than localhost need a bearer token")
+	flags.BoolVar(&o.anonymousAccess, "anonymous-access", false, "let every caller use the REST API without a token")
+	flags.StringVar(&o.standbyToken, "standby-token-file", "", "service account token for the audience "+restAudience+", with which a standby forwards to the leader")
 	flags.StringVar(&o.healthAddress, "health-address", ":9081", "address of /healthz, /readyz and /metrics")
 	command.AddCommand(newValidateCommand())
 	return command

@@ -71,11 +71,11 @@ func (r *replica) serveTerm(life, stop context.Context, term *election.Term, lea
 		}
 		end(cmp.Or(err, errDrained))
 	}()
-	go every(ctx, stallCheck, func() {
+	go wait.UntilWithContext(ctx, func(context.Context) {
 		if err := r.status.stuck(); err != nil {
 			end(fmt.Errorf("giving up the Lease: %w", err))
 		}
-	})
+	}, stallCheck)
 	if err := term.Hold(ctx); err != nil {
 		return err
 	}

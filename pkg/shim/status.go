@@ -8,17 +8,27 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/bridle-scheduler/bridle/internal/metrics"
 )
 
-const headerTimeout = 10 * time.Second
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+	// maxHeaderBytes leaves room for a token that lists many groups.
+	maxHeaderBytes = 128 << 10
+)
 
 // status is what the replica's two ports serve.
 type status struct {
 	metrics *metrics.Metrics
 	// restAddress is the one that the listener has got.
-	restAddress string
-	// handler serves the REST port, and is nil until the replica is ready.
+	restAddress  string
+	standbyToken tokenFile
+	// entrance checks the callers of the REST port, and is nil until the cluster is found.
+	entrance atomic.Pointer[http.Handler]
+	// handler serves core's routes, and is nil until the replica is ready.
 	handler atomic.Pointer[http.Handler]
 	loops   atomic.Pointer[loops]
 }
@@ -31,7 +41,7 @@ type loops struct {
 
 // serveStatus opens both ports, and serves them until ctx ends.
 func serveStatus(ctx context.Context, opts *options, m *metrics.Metrics) (s *status, err error) {
-	s = &status{metrics: m}
+	s = &status{metrics: m, standbyToken: tokenFile(opts.standbyToken)}
 	s.supervise(func() time.Duration { return 0 }, 0)
 	m.Watch("last_progress_timestamp_seconds", "When the scheduler's loops were last known not to be stuck.", func() float64 {
 		return float64(time.Now().Add(-s.loops.Load().stalled()).Unix())
@@ -43,7 +53,7 @@ func serveStatus(ctx context.Context, opts *options, m *metrics.Metrics) (s *sta
 	if _, err := serve(ctx, opts.healthAddress, health); err != nil {
 		return nil, fmt.Errorf("--health-address: %w", err)
 	}
-	if s.restAddress, err = serve(ctx, opts.restAddress, http.HandlerFunc(s.rest)); err != nil {
+	if s.restAddress, err = serve(ctx, opts.restAddress, onceSet(&s.entrance)); err != nil {
 		return nil, fmt.Errorf("--rest-address: %w", err)
 	}
 	return s, nil
@@ -54,15 +64,32 @@ func serve(ctx context.Context, address string, handler http.Handler) (listening
 	if err != nil {
 		return "", err
 	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() { _ = server.Serve(listener) }() // It returns only once it is closed.
 	return listener.Addr().String(), nil
 }
 
+// openREST lets callers in at the REST port: all of them, or those that the cluster allows.
+func (s *status) openREST(cluster *rest.Config, anonymous bool) error {
+	if err := s.standbyToken.present(&http.Request{Header: http.Header{}}); err != nil {
+		return err
+	}
+	routes := withValidation(onceSet(&s.handler))
+	if !anonymous {
+		guard, err := newGuard(cluster, s.standbyToken)
+		if err != nil {
+			return err
+		}
+		routes = guard.protect(routes)
+	}
+	s.entrance.Store(&routes)
+	return nil
+}
+
 // follow makes the replica ready, as a standby of the leader at an address.
 func (s *status) follow(leader string) {
-	s.handler.Store(new(http.Handler(newForwarder(leader))))
+	s.handler.Store(new(http.Handler(newForwarder(leader, s.standbyToken))))
 }
 
 // takeOver ends the forwarding of a standby, which stays ready while it recovers.
@@ -78,8 +105,8 @@ func (s *status) supervise(stalled func() time.Duration, timeout time.Duration) 
 }
 
 // lead makes the replica ready, as the leader.
-func (s *status) lead(rest http.Handler) {
-	s.handler.Store(&rest)
+func (s *status) lead(routes http.Handler) {
+	s.handler.Store(&routes)
 	s.metrics.Leader.Set(1)
 }
 
@@ -108,10 +135,13 @@ func (s *status) readyz(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-func (s *status) rest(w http.ResponseWriter, request *http.Request) {
-	if handler := s.handler.Load(); handler != nil {
-		(*handler).ServeHTTP(w, request)
-		return
-	}
-	http.Error(w, "starting", http.StatusServiceUnavailable)
+// onceSet answers 503 while there is no handler.
+func onceSet(handler *atomic.Pointer[http.Handler]) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if next := handler.Load(); next != nil {
+			(*next).ServeHTTP(w, request)
+			return
+		}
+		http.Error(w, "starting", http.StatusServiceUnavailable)
+	})
 }

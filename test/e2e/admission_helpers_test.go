@@ -15,9 +15,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -141,35 +143,85 @@ func tryAdmission(namespace string, pod fixture.PodBuilder) (*v1.Pod, error) {
 	return cluster.Client.CoreV1().Pods(namespace).Create(cluster.Context(), pod.Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 }
 
-// webhookTenant may edit the spec's namespace, and keeps the warnings that kubectl would print.
-type webhookTenant struct {
+// tenant may edit one namespace, and keeps the warnings that kubectl would print.
+type tenant struct {
 	kubernetes.Interface
-	warnings []string
+	namespace string
+	warnings  []string
 }
 
-func (t *webhookTenant) HandleWarningHeader(_ int, _, text string) {
+func (t *tenant) HandleWarningHeader(_ int, _, text string) {
 	t.warnings = append(t.warnings, text)
 }
 
-func newWebhookTenant(user string) *webhookTenant {
+// newWebhookTenant is a member of the group staff, in the spec's namespace.
+func newWebhookTenant(user string) *tenant {
 	GinkgoHelper()
-	t := new(webhookTenant)
+	return newTenant(cluster.Namespace, user, "staff")
+}
+
+func newTenant(namespace, user string, groups ...string) *tenant {
+	GinkgoHelper()
+	t := &tenant{namespace: namespace}
 	config := rest.CopyConfig(cluster.Sandbox.Config)
-	config.Impersonate, config.WarningHandler = rest.ImpersonationConfig{UserName: user, Groups: []string{"staff"}}, t
+	config.Impersonate, config.WarningHandler = rest.ImpersonationConfig{UserName: user, Groups: groups}, t
 	t.Interface = kubernetes.NewForConfigOrDie(config)
 	cluster.Create(&rbacv1.RoleBinding{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "tenant-"},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "staff"}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "tenant-"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "edit"},
 	})
 	Eventually(func() (*v1.PodList, error) {
-		return t.CoreV1().Pods(cluster.Namespace).List(cluster.Context(), metav1.ListOptions{})
+		return t.CoreV1().Pods(namespace).List(cluster.Context(), metav1.ListOptions{})
 	}).ShouldNot(BeNil())
 	return t
 }
 
-func (t *webhookTenant) create(pod fixture.PodBuilder) (*v1.Pod, error) {
-	return t.CoreV1().Pods(cluster.Namespace).Create(cluster.Context(), pod.Pod, metav1.CreateOptions{})
+func (t *tenant) create(pod fixture.PodBuilder) (*v1.Pod, error) {
+	return t.CoreV1().Pods(t.namespace).Create(cluster.Context(), pod.Pod, metav1.CreateOptions{})
+}
+
+// try returns the answer to a pod, and stores nothing.
+func (t *tenant) try(pod fixture.PodBuilder) error {
+	return errorOf(t.CoreV1().Pods(t.namespace).Create(cluster.Context(), pod.Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
+}
+
+func (t *tenant) patchPod(name, patch string, subresource ...string) error {
+	return errorOf(t.CoreV1().Pods(t.namespace).Patch(cluster.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...))
+}
+
+func (t *tenant) deploy(pod fixture.PodBuilder) (*appsv1.Deployment, error) {
+	return t.AppsV1().Deployments(t.namespace).Create(cluster.Context(), deploymentOf(pod), metav1.CreateOptions{})
+}
+
+// replace does what `kubectl replace` does with the Deployment's file.
+func (t *tenant) replace(pod fixture.PodBuilder) (*appsv1.Deployment, error) {
+	return t.AppsV1().Deployments(t.namespace).Update(cluster.Context(), deploymentOf(pod), metav1.UpdateOptions{})
+}
+
+// deploymentOf selects on all the pod's labels.
+func deploymentOf(pod fixture.PodBuilder) *appsv1.Deployment {
+	template := pod.Template()
+	template.Spec.RestartPolicy = v1.RestartPolicyAlways
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
+		Spec:       appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template},
+	}
+}
+
+// stopWebhook leaves it registered, as a crash would.
+func stopWebhook(controller *sandbox.Admission) {
+	GinkgoHelper()
+	Expect(controller.Stop(30 * time.Second)).To(Succeed())
+	Expect(cluster.Exists(mutatingWebhooks())()).To(BeTrue())
+}
+
+func policyBinding() *registrationv1.ValidatingAdmissionPolicyBinding {
+	return &registrationv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: sandbox.AdmissionPolicy}}
+}
+
+func beRefusedByPolicy(cause string) OmegaMatcher {
+	return MatchError(And(ContainSubstring("ValidatingAdmissionPolicy 'bridle-identity'"), ContainSubstring(cause)))
 }
 
 // errorOf drops the empty object that client-go returns with an error.

@@ -2,18 +2,16 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bridle-scheduler/bridle/internal/sandbox"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
 	"github.com/bridle-scheduler/bridle/test/e2e/harness"
 )
@@ -65,14 +63,13 @@ var _ = Describe("The admission controller", Label("admission"), func() {
 		setup.start()
 		tenant, ctx := newWebhookTenant("ada"), cluster.Context()
 		deployments := tenant.AppsV1().Deployments(cluster.Namespace)
-		template := unroutedPod("web").Label("tier", "web").Template()
-		template.Spec.RestartPolicy = v1.RestartPolicyAlways
-		Expect(deployments.Create(ctx, &appsv1.Deployment{
-			ObjectMeta: metav1.ObjectMeta{Name: "web"},
-			Spec:       appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template},
-		}, metav1.CreateOptions{})).To(HaveField("Spec.Template", beStamped("ada")))
+		web := unroutedPod("web").Label("tier", "web")
+		Expect(tenant.deploy(web)).To(HaveField("Spec.Template", beStamped("ada")))
 		Eventually(cluster.Pods("tier=web")).Should(ConsistOf(And(beRouted, beStamped("ada"))))
 		Expect(cluster.Client.AppsV1().ReplicaSets(cluster.Namespace).List(ctx, metav1.ListOptions{})).To(HaveField("Items", HaveLen(1)))
+
+		By("replacing the workload with its unchanged file, as a colleague")
+		Expect(newWebhookTenant("eve").replace(web)).To(HaveField("Spec.Template", beStamped("ada")))
 
 		const forged = `{"metadata":{"annotations":{"` + userInfo + `":"{\"user\":\"bob\"}"}}}`
 		Expect(errorOf(tenant.create(fixture.Pod("p").User("bob")))).To(beDenied(`user "ada" is not allowed to set`))
@@ -84,6 +81,29 @@ var _ = Describe("The admission controller", Label("admission"), func() {
 		padded := fixture.Pod("padded").User("bob")
 		padded.Spec.Containers[0].Args = []string{strings.Repeat("<", 1500<<10)}
 		Expect(errorOf(tenant.create(padded))).To(beDenied("is not allowed to set"))
+	})
+
+	It("leaves a Deployment the labels that it selects on", func() {
+		setup.start()
+		mail := unroutedPod("mail").Label("queue", "mail").Queue("root.a").Label("applicationId", "old").App("new")
+		Expect(newWebhookTenant("ada").deploy(mail)).NotTo(BeNil())
+		one := ConsistOf(And(beRouted, HaveField("Labels", And(HaveKeyWithValue("queue", "mail"), HaveKeyWithValue("applicationId", "old")))))
+		Eventually(cluster.Pods()).Should(one)
+		Consistently(cluster.Pods()).Should(one)
+	})
+
+	It("is asked only about the ConfigMaps of its own namespace", func() {
+		controller := setup.start()
+		reviews := func() []string {
+			metrics, err := fetchFromWebhook(controller, "/metrics")
+			Expect(err).NotTo(HaveOccurred())
+			return regexp.MustCompile(`.*path="/validate-conf".*`).FindAllString(metrics, -1)
+		}
+		before := reviews()
+		cluster.Create(fixture.ConfigMap("settings", "password", "secret"))
+		Expect(reviews()).To(Equal(before))
+		cluster.Configure("log.level", "warn")
+		Expect(reviews()).NotTo(Equal(before))
 	})
 
 	It("warns of a malformed gang at submission", func() {
@@ -136,32 +156,25 @@ var _ = Describe("The admission controller", Label("admission"), func() {
 	})
 
 	Describe("while it is down", func() {
-		stop := func(controller *sandbox.Admission) {
-			GinkgoHelper()
-			Expect(controller.Stop(30 * time.Second)).To(Succeed())
-			Expect(cluster.Exists(mutatingWebhooks())()).To(BeTrue())
-		}
-
-		It("admits pods everywhere, unchecked", func() {
-			stop(setup.start())
+		It("admits pods everywhere, unrouted", func() {
+			stopWebhook(setup.start())
 			for _, namespace := range []string{cluster.Namespace, metav1.NamespaceSystem, cluster.SchedulerNamespace} {
 				Expect(admitted(namespace)()).To(beLeftAlone)
 			}
-			cluster.Create(fixture.Pod("forged").User("bob"))
 			cluster.Configure("queues.yaml", "{")
 		})
 
 		It("fails closed for tenants only, and can be replaced", func() {
 			controller := setup.start("--fail-closed")
 			Expect(admitted(cluster.Namespace)()).To(beRouted)
-			stop(controller)
+			stopWebhook(controller)
 			Expect(errorOf(admitted(cluster.Namespace)())).To(MatchError(ContainSubstring("failed calling webhook")))
 			Expect(admitted(metav1.NamespaceSystem)()).To(beLeftAlone)
 			cluster.Create(unroutedPod("replacement").In(cluster.SchedulerNamespace).Label("app", "yunikorn"))
 			cluster.Configure("log.level", "debug")
 
 			By("starting one that fails open")
-			stop(setup.start())
+			stopWebhook(setup.start())
 			Expect(admitted(cluster.Namespace)()).To(beLeftAlone)
 		})
 	})

@@ -61,7 +61,7 @@ var _ = Describe("The chart", Label("install"), func() {
 		Expect(installedDeployment(scheduler).Spec).To(And(
 			HaveField("Strategy.Type", appsv1.RollingUpdateDeploymentStrategyType), HaveField("Replicas", HaveValue(BeEquivalentTo(2))),
 			HaveField("Template.Spec.Containers", ContainElement(And(
-				HaveField("Image", ContainSubstring(":scheduler-plugin-")), HaveField("Args", ConsistOf("--secure-port=0")))))))
+				HaveField("Image", ContainSubstring(":scheduler-plugin-")), HaveField("Args", ContainElement("--secure-port=0")))))))
 
 		By("upgrading to pods that hold no Lease")
 		Expect(helmRelease("upgrade", chart, helmValues("{replicaCount: 1, yunikornDefaults: {service.leaderElection: 'false'}}"))).To(Succeed())
@@ -104,7 +104,7 @@ schedulerConfiguration: "kind: KubeSchedulerConfiguration"
 		Expect(pod.Labels).To(And(HaveKeyWithValue("component", scheduler), HaveKeyWithValue("team", "platform")))
 		Expect(pod.Spec).To(And(
 			HaveField("HostNetwork", true), HaveField("Tolerations", HaveLen(1)), HaveField("ImagePullSecrets", HaveLen(1)),
-			HaveField("Affinity", Not(BeNil())), HaveField("Volumes", HaveLen(1)),
+			HaveField("Affinity", Not(BeNil())), HaveField("Volumes", HaveLen(2)),
 			HaveField("Containers", ConsistOf(HaveField("Env", ContainElement(v1.EnvVar{Name: "GOMEMLIMIT", Value: "2147483648"}))))))
 		Expect(installedDeployment(controller).Spec.Template.Spec.Containers[0].Args).To(ContainElement("--fail-closed"))
 		ingress := harness.Now(harness.Get[*networkingv1.Ingress](cluster, &networkingv1.Ingress{ObjectMeta: named(scheduler)}))
@@ -113,12 +113,49 @@ schedulerConfiguration: "kind: KubeSchedulerConfiguration"
 		Expect(policy.Spec.Ingress[1].From).To(HaveLen(2))
 	})
 
+	It("takes goMemoryLimit for each container, as Apache's charts 1.6 to 1.8 do", func() {
+		Expect(helmRelease("install", chart, helmValues(
+			"{goMemoryLimit: 700MiB, web: {goMemoryLimit: 150000000}, admissionController: {goMemoryLimit: 200MiB}}"))).To(Succeed())
+		limited := func(size string) OmegaMatcher {
+			return HaveField("Env", ContainElement(v1.EnvVar{Name: "GOMEMLIMIT", Value: size}))
+		}
+		Expect(installedDeployment(scheduler).Spec.Template.Spec.Containers).To(HaveExactElements(limited("700MiB"), limited("150000000")))
+		Expect(installedDeployment(controller).Spec.Template.Spec.Containers).To(HaveExactElements(limited("200MiB")))
+	})
+
+	It("keeps the web UI on loopback and the REST API closed, unless the values open them", func() {
+		for values, open := range map[string]struct{ web, rest bool }{
+			"{}":                             {},
+			"networkPolicy: {enabled: true}": {},
+			"ingress: {enabled: true}":       {web: true},
+			"service: {type: NodePort}":      {web: true},
+			"anonymousAccess: true":          {web: true, rest: true},
+		} {
+			rendered, err := runTool("helm", "template", chart, "--kube-version=1.34.0", helmValues(values))
+			Expect(err).NotTo(HaveOccurred())
+			Expect(strings.Contains(rendered, `LISTEN_ADDRESS, value: "127.0.0.1:9889"`)).To(Equal(!open.web), values)
+			Expect(strings.Contains(rendered, "--anonymous-access")).To(Equal(open.rest), values)
+		}
+	})
+
+	It("gives the policy the trusted users of both ConfigMaps, with no controller to tell it", func() {
+		const access = "admissionController.accessControl."
+		cluster.Create(fixture.ConfigMap(harness.ConfigsMap, access+"externalUsers", `^operator-\d$, ^(ada,eve,bob)$`))
+		Expect(helmRelease("install", chart, helmValues(
+			"{embedAdmissionController: false, yunikornDefaults: {"+access+"externalUsers: eve, "+access+"externalGroups: ^gateways$}}"))).To(Succeed())
+		forged := fixture.Pod("p").User("bob")
+		Eventually(newWebhookTenant("eve").try).WithArguments(forged).Should(beRefusedByPolicy("only your own user"))
+		Expect(newWebhookTenant("operator-1").try(forged)).To(Succeed())
+		Expect(newTenant(cluster.Namespace, "gateway", "gateways").try(forged)).To(Succeed())
+	})
+
 	It("refuses values that would go wrong", func() {
 		for values, cause := range map[string]string{
 			"replicaCont: 1": "replicaCont",
 			"yunikornDefaults: {log: {level: debug}}":           "yunikornDefaults",
 			"yunikornDefaults: {service.leaderElection: false}": "replicaCount must be 1",
 			"image: {repository: apache/yunikorn}":              "set its repository and tag to Bridle's",
+			"goMemoryLimit: 2Gi":                                "goMemoryLimit",
 			"resources: {limits: {memory: 2GB}}":                "is not a size",
 		} {
 			Expect(helmRelease("template", chart, "--kube-version=1.34.0", helmValues(values))).To(MatchError(ContainSubstring(cause)))

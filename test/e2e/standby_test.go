@@ -9,7 +9,9 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/bridle-scheduler/bridle/internal/sandbox"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/faults"
@@ -152,6 +154,29 @@ var _ = Describe("Standby replicas", Label("reliability"), func() {
 		Expect(leader.Log()).To(ContainSubstring("giving up the Lease: no progress"))
 		expectTakeover(standby, "a stall")
 		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
+	})
+
+	It("renew the Lease at another priority level than their binds have", func() {
+		Expect(cluster.Sandbox.CreateFromChart(cluster.Context(), "bridle-leader-election")).To(Succeed())
+		config := rest.AnonymousClientConfig(cluster.Sandbox.Config)
+		config.BearerToken = tokenOf(cluster.Account())
+		client, err := rest.HTTPClientFor(config)
+		Expect(err).NotTo(HaveOccurred())
+		// The API server names the level in its reply, even to a request with no body.
+		levelOf := func(method, path string) string {
+			request, err := http.NewRequestWithContext(cluster.Context(), method, config.Host+path, nil)
+			Expect(err).NotTo(HaveOccurred())
+			reply, err := client.Do(request)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(reply.Body.Close()).To(Succeed())
+			return reply.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID)
+		}
+		level, err := cluster.Client.FlowcontrolV1().PriorityLevelConfigurations().Get(cluster.Context(), "leader-election", metav1.GetOptions{})
+		Expect(err).NotTo(HaveOccurred())
+		for _, method := range []string{http.MethodGet, http.MethodPut} {
+			Eventually(levelOf).WithArguments(method, "/apis/coordination.k8s.io/v1/namespaces/yunikorn/leases/yunikorn-scheduler").Should(BeEquivalentTo(level.UID))
+		}
+		Expect(levelOf(http.MethodPost, "/api/v1/namespaces/yunikorn/pods/p/binding")).NotTo(BeElementOf("", string(level.UID)))
 	})
 
 	It("do not start without the right to the Lease, and say so", func() {

@@ -32,11 +32,7 @@ recreate
 
 {{/* "true" if the new pods wait for the Lease, else "false". */}}
 {{- define "bridle.elects" -}}
-{{- $setting := get (include "bridle.defaults" . | fromYaml) "service.leaderElection" }}
-{{- with lookup "v1" "ConfigMap" .Release.Namespace "yunikorn-configs" }}
-  {{- $setting = dig "data" "service.leaderElection" $setting . }}
-{{- end }}
-{{- has ($setting | trim | lower) (list "true" "t" "1") }}
+{{- include "bridle.isTrue" (get (include "bridle.settings" . | fromYaml) "service.leaderElection") | default "false" }}
 {{- end }}
 
 {{/* The scheduler's affinity, with a term that no node meets while a scheduler of another chart exists. */}}

@@ -48,6 +48,35 @@ Apache's chart makes some objects by hooks. Helm would refuse to adopt them, so 
 {{- toYaml $data }}
 {{- end }}
 
+{{/* The keys of both ConfigMaps. Without a cluster to look at, they are the defaults alone. */}}
+{{- define "bridle.settings" -}}
+{{- $settings := include "bridle.defaults" . | fromYaml }}
+{{- range $key, $value := (lookup "v1" "ConfigMap" .Release.Namespace "yunikorn-configs").data }}
+  {{- $_ := set $settings $key $value }}
+{{- end }}
+{{- toYaml $settings }}
+{{- end }}
+
+{{/* "true" if the text of a key is a yes. */}}
+{{- define "bridle.isTrue" -}}
+{{- if has (trim . | lower) (list "true" "t" "1") }}true{{ end }}
+{{- end }}
+
+{{/* The expressions in the text of a key, up to the first bad one. With "|" a good one matches the empty string. */}}
+{{- define "bridle.expressions" -}}
+{{- $good := list }}
+{{- range splitList "," . }}
+  {{- if not (regexMatch (print (trim .) "|") "") }}{{ break }}{{ end }}
+  {{- $good = append $good (trim .) }}
+{{- end }}
+{{- compact $good | join "," }}
+{{- end }}
+
+{{/* "true" if the values ask for a web UI that can be reached from outside its pod. */}}
+{{- define "bridle.webIsOpen" -}}
+{{- if or .Values.anonymousAccess .Values.ingress.enabled (ne .Values.service.type "ClusterIP") }}true{{ end }}
+{{- end }}
+
 {{/* The image of one of Bridle's programs, from (list $ image program). */}}
 {{- define "bridle.image" -}}
 {{- $image := index . 1 }}
@@ -63,7 +92,10 @@ imagePullPolicy: {{ $image.pullPolicy | default "IfNotPresent" }}
 - name: GOGC
   value: {{ .goGC | default 100 | quote }}
 {{- $limit := ((.resources).limits).memory }}
-{{- if and $limit .goMemoryLimitPercentage }}
+{{- if .goMemoryLimit }}
+- name: GOMEMLIMIT
+  value: {{ kindIs "string" .goMemoryLimit | ternary .goMemoryLimit (int64 .goMemoryLimit) | quote }}
+{{- else if and $limit .goMemoryLimitPercentage }}
 {{- $unit := regexFind "[A-Za-z]*$" (toString $limit) }}
 {{- $factors := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
 {{- $bytes := mulf (trimSuffix $unit (toString $limit)) (get $factors $unit) }}

@@ -25,6 +25,11 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [yunikorn-admission-controller-mutations, yunikorn-admission-controller-validations]
     verbs: [get, update, delete]
+  # It notes there who may name any user.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [bridle-identity]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -24,6 +24,7 @@ spec:
           args:
             - {{ print "--scheduler-service-account=" .Values.serviceAccount | quote }}
             - --owner-cluster-role=bridle-admission-controller
+            - --policy-binding=bridle-identity
             {{- if $values.failClosed }}
             - --fail-closed
             {{- end }}

@@ -43,20 +43,23 @@ spec:
       containers:
         - name: yunikorn-scheduler-k8s
           {{- include "bridle.image" ($plugin | ternary (list . .Values.pluginImage "scheduler-plugin") (list . .Values.image "scheduler")) | nindent 10 }}
-          {{- if or $plugin .Values.schedulerConfiguration }}
           args:
+            - --standby-token-file=/var/run/secrets/bridle/token
+            {{- if .Values.anonymousAccess }}
+            - --anonymous-access
+            {{- end }}
             {{- if $plugin }}
-            # The health port serves the probes and the metrics, and needs no right to review tokens.
+            # The health port serves the probes and the metrics.
             - --secure-port=0
             {{- end }}
             {{- if .Values.schedulerConfiguration }}
             - --config=/etc/bridle/scheduler.yaml
             {{- end }}
-          {{- end }}
-          {{- if .Values.schedulerConfiguration }}
           volumeMounts:
+            - {name: standby-token, mountPath: /var/run/secrets/bridle, readOnly: true}
+            {{- if .Values.schedulerConfiguration }}
             - {name: configuration, mountPath: /etc/bridle, readOnly: true}
-          {{- end }}
+            {{- end }}
           env:
             - name: NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
@@ -86,18 +89,28 @@ spec:
         - name: yunikorn-scheduler-web
           image: {{ printf "%s:%s" .image.repository (required "web.image.tag must be set" .image.tag) | quote }}
           imagePullPolicy: {{ .image.pullPolicy | default "IfNotPresent" }}
-          env: {{- include "bridle.goEnv" . | nindent 12 }}
+          env:
+            {{- if not (include "bridle.webIsOpen" $) }}
+            # It calls the REST API on loopback, so whoever reaches it needs no token.
+            - {name: LISTEN_ADDRESS, value: "127.0.0.1:9889"}
+            {{- end }}
+            {{- include "bridle.goEnv" . | nindent 12 }}
           ports:
             - {name: http2, containerPort: 9889}
           resources: {{- toYaml .resources | nindent 12 }}
           securityContext: {{- toYaml $.Values.webSecurityContext | nindent 12 }}
         {{- end }}
         {{- end }}
-      {{- if .Values.schedulerConfiguration }}
       volumes:
+        # A standby shows this to the leader, over HTTP. The API server does not accept it.
+        - name: standby-token
+          projected:
+            sources:
+              - serviceAccountToken: {audience: bridle-scheduler, expirationSeconds: 600, path: token}
+        {{- if .Values.schedulerConfiguration }}
         - name: configuration
           configMap: {name: bridle-scheduler-configuration}
-      {{- end }}
+        {{- end }}
 {{- if gt $replicas 1 }}
 ---
 {{ include "bridle.budget" $component }}
