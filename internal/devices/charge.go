@@ -51,6 +51,11 @@ func (l *Ledger) recomputePod(uid types.UID) {
 	} else if amount := l.placedCharge(p, requests); !amount.IsZero() {
 		charge.Candidates = []workload.Resources{amount}
 	}
+	// A claim may ask for any number of devices.
+	charge.Candidates = slices.Clone(charge.Candidates)
+	for i, candidate := range charge.Candidates {
+		charge.Candidates[i] = candidate.AtMost(workload.MaxPodAmount)
+	}
 	p.estimated = len(requests.unallocated) > 0
 	if !charge.Equal(p.charge) {
 		p.charge = charge

@@ -84,7 +84,7 @@ func TestCandidatesOfAPendingPod(t *testing.T) {
 		"admin access":          {"fn", requests{admin(exactly("fpga", 0)), exactly("nic", 1)}, "nic=1"},
 		"only admin access":     {"f", requests{admin(exactly("fpga", 1))}, ""},
 		"no such devices":       {"n", requests{exactly("fpga", 0)}, "fpga=1"},
-		"more than exist":       {"f", requests{exactly("fpga", math.MaxInt64), exactly("fpga", 1)}, "fpga=9223372036854775807"},
+		"more than exist":       {"f", requests{exactly("fpga", math.MaxInt64), exactly("fpga", 1)}, "fpga=35184372088832"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

@@ -89,7 +89,7 @@ func extendedResources(list v1.ResourceList) workload.Resources {
 			found = found.Add(workload.Resources{string(name): quantity.Value()})
 		}
 	}
-	return found
+	return found.AtMost(workload.MaxPodAmount)
 }
 
 func (l *Ledger) devicesOf(node *v1.Node) deviceGroups {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/bridle-scheduler/bridle/internal/config/forcore"
 )
 
 // Application is what the first pod of an application says about it. Later
@@ -13,7 +15,8 @@ type Application struct {
 	ID        string
 	Namespace string
 	// Queue is the one requested. If it is empty, placement rules decide.
-	Queue  string
+	Queue string
+	// User and Groups are spelled for core; [forcore.Original] gives a name back.
 	User   string
 	Groups []string
 	// Tags are core's application tags, without the one that forces creation.
@@ -21,6 +24,10 @@ type Application struct {
 	Created time.Time
 	// Gang is nil unless the pod defines valid task groups.
 	Gang *Gang
+	// Unusable says why no new pod of the application may be placed, and is nil
+	// normally. It is set while a limit on the namespace cannot be read, because
+	// the pods would otherwise run with no limit. Pods that have a node still count.
+	Unusable error
 }
 
 // NewApplication reads the application that a pod creates. The pod's namespace
@@ -33,13 +40,13 @@ func NewApplication(pod *v1.Pod, ns *v1.Namespace, opts Options) (*Application, 
 		ID:        ApplicationID(pod, opts),
 		Namespace: namespaceOf(pod),
 		Queue:     queueSources().value(pod),
-		User:      user.User,
-		Groups:    user.Groups,
+		User:      forcore.User(user.User),
+		Groups:    forcore.Groups(user.User, user.Groups),
 		Tags:      applicationTags(pod, opts),
 		Created:   pod.CreationTimestamp.Time,
 	}
 	if ns != nil {
-		addNamespaceTags(app.Tags, ns, &w)
+		app.Unusable = addNamespaceTags(app.Tags, ns, &w)
 	}
 	if !opts.DisableGangs {
 		var gangWarnings []Warning

@@ -1,12 +1,14 @@
 package workload
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -40,12 +42,32 @@ func TestApplicationID(t *testing.T) {
 	}
 }
 
+func TestPodsWithoutAnIDShareOneByUserAndQueue(t *testing.T) {
+	id := func(user, queue, label string) string {
+		return ApplicationID(newPod(pairs{yk + "app-id": label, "queue": queue}, pairs{yk + "user.info": user}), Options{})
+	}
+	const ann = `{"user":"ann","groups":["g","h"]}`
+	first := id(ann, "root.a", "")
+	expect(t, "the id, which must outlast a restart", first, "yunikorn-team-autogen-b1735ef84f163bea")
+	expect(t, "with the webhook's label", id(ann, "root.a", "yunikorn-team-autogen"), first)
+	expect(t, "in another spelling", id(`{"groups":["h","g"], "user":"ann"}`, "root.A", ""), first)
+	expect(t, "with the id itself, as a placeholder has it", id(ann, "root.a", first), first)
+
+	ids := sets.New(first, id(ann, "root.b", ""), id(ann, "", ""), id(`{"user":"bob","groups":["g","h"]}`, "root.a", ""),
+		id(`{"user":"ann","groups":["g"]}`, "root.a", ""), id("", "root.a", ""), id("", "", ""))
+	expect(t, "distinct ids", ids.Len(), 7)
+
+	admitted := newPod(pairs{"queue": "root.a"}, pairs{yk + "user.info": ann})
+	admitted.UID = ""
+	expect(t, "the webhook's label", ApplicationID(admitted, Options{}), "yunikorn-team-autogen")
+}
+
 // The webhook writes a generated id into a label, and a bad one would get the pod refused.
 func TestGeneratedIDIsALabelValue(t *testing.T) {
 	for length := 1; length <= validation.DNS1123LabelMaxLength; length++ {
 		for _, unique := range []bool{false, true} {
 			pod := newPod(nil, nil)
-			pod.Namespace = strings.Repeat("n", length)
+			pod.Namespace, pod.UID = strings.Repeat("n", length), ""
 			id := ApplicationID(pod, Options{UniqueAppIDs: unique})
 			expect(t, id, validation.IsValidLabelValue(id), nil)
 		}
@@ -64,6 +86,7 @@ func TestNewApplication(t *testing.T) {
 		opts                           Options
 		want                           func(*Application)
 		warnings                       []Warning
+		unusable                       string
 	}{
 		"bare pod": {},
 		"queue label first": {
@@ -78,6 +101,10 @@ func TestNewApplication(t *testing.T) {
 		"user.info first": {
 			labels: pairs{yk + "username": "bob"}, annotations: pairs{yk + "user.info": `{"user":"ann","groups":["g","h"]}`},
 			want: func(a *Application) { a.User, a.Groups = "ann", []string{"g", "h"} },
+		},
+		"names that core refuses": {
+			annotations: pairs{yk + "user.info": `{"user":"oidc|77c2","groups":["/eng","staff"]}`},
+			want:        func(a *Application) { a.User, a.Groups = "oidc_0x7c_77c2", []string{"/eng", "staff", "_0x2f_eng"} },
 		},
 		"then the user label": {labels: pairs{yk + "username": "bob"}, want: func(a *Application) { a.User = "bob" }},
 		"broken user.info": {
@@ -123,41 +150,59 @@ func TestNewApplication(t *testing.T) {
 		},
 		"bad deprecated quota": {
 			namespace: pairs{yk + "namespace.max.cpu": "1", yk + "namespace.max.memory": "1GB"},
-			warnings: warning(`Annotations ` + yk + `namespace.max.cpu and ` + yk +
-				`namespace.max.memory of namespace "team" are ignored: "1GB" of "memory" is not a quantity`),
+			unusable:  yk + `namespace.max.memory of namespace "team" cannot be read: "1GB" of "memory" is not a quantity`,
 		},
 		"bad quota hides the deprecated one": {
 			namespace: pairs{yk + "namespace.quota": `{"cpu":"2","memory":"lots"}`, yk + "namespace.max.cpu": "1"},
-			warnings:  warning(`Annotation ` + yk + `namespace.quota of namespace "team" is ignored: "lots" of "memory" is not a quantity`),
+			unusable:  yk + `namespace.quota of namespace "team" cannot be read: "lots" of "memory" is not a quantity`,
 		},
-		"quota of zeros": {
-			namespace: pairs{yk + "namespace.quota": `{"cpu":"0"}`},
-			warnings:  warning(`Annotation ` + yk + `namespace.quota of namespace "team" is ignored: all quantities are zero, which core reads as not set`),
+		"quota in numbers": {
+			namespace: pairs{yk + "namespace.quota": `{"cpu":1.5,"memory":"1Pi"}`},
+			want: func(a *Application) {
+				a.Tags[quota] = `{"resources":{"memory":{"value":1125899906842624},"vcore":{"value":1500}}}`
+			},
+		},
+		"quota of no CPU": {
+			namespace: pairs{yk + "namespace.quota": `{"cpu":"0"}`, yk + "namespace.guaranteed": `{"cpu":"0"}`},
+			want: func(a *Application) {
+				a.Tags[quota] = `{"resources":{"maximum-is-zero":{"value":1},"pods":{"value":0},"vcore":{"value":0}}}`
+			},
+		},
+		"quota of no GPU": {
+			namespace: pairs{yk + "namespace.quota": `{"nvidia.com/gpu":"0"}`},
+			want: func(a *Application) {
+				a.Tags[quota] = `{"resources":{"maximum-is-zero":{"value":1},"nvidia.com/gpu":{"value":0}}}`
+			},
 		},
 		"guarantee that is no object": {
 			namespace: pairs{yk + "namespace.guaranteed": `["cpu"]`},
-			warnings:  warning(`Annotation ` + yk + `namespace.guaranteed of namespace "team" is ignored: it is not a JSON object of strings: unexpected array`),
+			warnings:  warning(`Annotation ` + yk + `namespace.guaranteed of namespace "team" cannot be read: it is not a JSON object of quantities: unexpected array`),
 		},
 		"negative maxApps": {
 			namespace: pairs{yk + "namespace.maxApps": "-1"},
-			warnings:  warning(`Annotation ` + yk + `namespace.maxApps of namespace "team" is ignored: "-1" is not a count of applications`),
+			unusable:  yk + `namespace.maxApps of namespace "team" cannot be read: "-1" is not a count of applications`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			want := &Application{
-				ID: "yunikorn-team-autogen", Namespace: "team", User: "nobody", Created: time.Unix(created, 0),
+				Namespace: "team", User: "nobody", Created: time.Unix(created, 0),
 				Tags: pairs{"namespace": "team", yk + "task-groups": "", yk + "schedulingPolicyParameters": ""},
 			}
 			if tc.want != nil {
 				tc.want(want)
 			}
 			pod := newPod(tc.labels, tc.annotations)
+			want.ID = ApplicationID(pod, tc.opts)
 			pod.Spec.ImagePullSecrets = tc.secrets
 			var ns *v1.Namespace
 			if tc.namespace != nil {
 				ns = &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team", Annotations: tc.namespace}}
 			}
 			got, warnings := NewApplication(pod, ns, tc.opts)
+			if tc.unusable != "" {
+				expect(t, "why it is unusable", fmt.Sprint(got.Unusable), "annotation "+tc.unusable)
+				got.Unusable, tc.warnings = nil, warning("Annotation "+tc.unusable)
+			}
 			expect(t, "application", got, want)
 			expect(t, "warnings", warnings, tc.warnings)
 		})

@@ -60,6 +60,7 @@ func TestNewAsk(t *testing.T) {
 		},
 		"queues disagree": {
 			labels:   pairs{yk + "queue": "root.a", "queue": "root.b"},
+			want:     func(a *Ask) { a.ApplicationID = "yunikorn-team-autogen-fb3906e000b8cf1c" },
 			warnings: warning(`The pod names more than one queue: using "root.a", ignoring label queue="root.b"`),
 		},
 

@@ -4,13 +4,15 @@
 //
 // Everything here is a pure function of its arguments. The package does no
 // I/O, does not log and never changes an object that it is given. Malformed
-// input does not stop a pod: it yields a fallback and a [Warning].
+// input yields a fallback and a [Warning], unless the fallback would lift a
+// limit: see [Application.Unusable].
 package workload
 
 // Options are the settings that change how a pod is read.
 type Options struct {
 	// UniqueAppIDs gives each pod that names no application one of its own,
-	// rather than one that it shares with its namespace.
+	// rather than one that it shares with the pods of the same namespace, user
+	// and queue.
 	UniqueAppIDs bool
 	// DisableGangs ignores task groups.
 	DisableGangs bool

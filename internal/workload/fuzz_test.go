@@ -52,6 +52,7 @@ func FuzzGang(f *testing.F) {
 func FuzzIdentity(f *testing.F) {
 	f.Add("job", "root.a", `{"user":"ann","groups":["g"]}`, "true")
 	f.Add("A b-uniqueautogen", "root.a@b", `{"groups":[null,""]}`, "1")
+	f.Add("", "", `{"user":"oidc:kim+gpu","groups":["a_0x2b_b","a+b","a+b","system:authenticated"]}`, "")
 	f.Add("", "", `{"user":`, "\xff")
 	f.Fuzz(func(t *testing.T, id, queue, user, flag string) {
 		driver := newPod(pairs{"applicationId": "plain"}, pairs{

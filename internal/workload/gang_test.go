@@ -83,7 +83,7 @@ func TestBadTaskGroups(t *testing.T) {
 		groupOfSize(`{"a gpu":1}`):           size + `"a gpu" is not a resource name`,
 		groupOfSize(`{"pods":1}`):            size + `pods cannot be set; each member counts as one`,
 		groupOfSize(`{"cpu":1,"vcore":1}`):   size + `cpu and vcore are the same resource; give one of them`,
-		groupOfSize(`{"memory":"5Ei"}`):      `the total of "memory" is out of range`,
+		groupOfSize(`{"memory":"5Ei"}`):      size + `"5Ei" of "memory" is out of range`,
 		manyGroups(1, 1_000_000_000):         `it has more members than the limit of 50000`,
 		manyGroups(3, 16_667):                `it has more members than the limit of 50000`,
 		manyGroups(257, 1):                   `it has 257 task groups and the limit is 256`,

@@ -2,6 +2,9 @@ package workload
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,22 +18,41 @@ const (
 	uniqueNamespaceLength = 26
 )
 
-// ApplicationID returns the id of the application that a pod belongs to. For a
-// pod that has no UID yet, a unique id keeps the suffix that stands for it.
+// ApplicationID returns the id of the application that a pod belongs to.
+//
+// The webhook asks about a pod that has no UID yet, and writes the answer into
+// a label. A generated id is then incomplete: the scheduler completes it, in the
+// same way for a pod with that label as for a pod with no id at all.
 func ApplicationID(pod *v1.Pod, opts Options) string {
-	id := idSources().value(pod)
-	switch {
-	case id != "":
-	case opts.UniqueAppIDs:
-		id = prefix(namespaceOf(pod), uniqueNamespaceLength) + uniqueSuffix
-	default:
-		// The webhook writes the id into a label, which must not end in a dash.
-		return strings.TrimRight(prefix("yunikorn-"+namespaceOf(pod)+"-autogen", validation.LabelValueMaxLength), "-")
+	// A label must not end in a dash.
+	shared := strings.TrimRight(prefix("yunikorn-"+namespaceOf(pod)+"-autogen", validation.LabelValueMaxLength), "-")
+	generated := shared
+	if opts.UniqueAppIDs {
+		generated = prefix(namespaceOf(pod), uniqueNamespaceLength) + uniqueSuffix
 	}
-	if stem, ok := strings.CutSuffix(id, uniqueSuffix); ok && pod.UID != "" {
+	id := cmp.Or(idSources().value(pod), generated)
+	switch stem, unique := strings.CutSuffix(id, uniqueSuffix); {
+	case pod.UID == "":
+		return id
+	case id == shared:
+		return id + submitterSuffix(pod)
+	case unique:
 		return stem + "-" + string(pod.UID)
 	}
 	return id
+}
+
+// submitterSuffix keeps apart the pods of a namespace that name no application.
+// An application has one user, one set of groups and one queue, so pods that
+// differ in any of these would be charged to whoever came first.
+func submitterSuffix(pod *v1.Pod) string {
+	user, queue := readUser(pod, new(warnings)), strings.ToLower(queueSources().value(pod))
+	if user.User == DefaultUser && len(user.Groups) == 0 && queue == "" {
+		return ""
+	}
+	groups := slices.Compact(slices.Sorted(slices.Values(user.Groups)))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", user.User, groups, queue))
+	return fmt.Sprintf("-%x", sum[:8])
 }
 
 // NamesApplication reports whether a pod has an application id of its own

@@ -14,6 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+// The most of any resource that one pod or node counts for. Core's sums stop at
+// the end of int64, and are wrong for good once something is taken off again.
+// These keep them exact for 262,143 pods and 32,767 nodes of any size, which is
+// more than Kubernetes supports. Whether a pod fits a node is decided by the
+// framework's plugins, from the real quantities.
+const (
+	MaxPodAmount  = 1 << 45 // 32Ti
+	MaxNodeAmount = 1 << 48 // 256Ti
+)
+
 const (
 	// maxAmount is far enough below the end of int64 that a float comparison decides it.
 	maxAmount = 9.2e18
@@ -48,8 +58,19 @@ func convertList(list v1.ResourceList) Resources {
 	return result
 }
 
-// parseList reads the quantities in an annotation, which no API server has checked.
+// parseList reads the size of one pod from an annotation.
 func parseList[Text ~string](texts map[string]Text) (v1.ResourceList, error) {
+	return parseListUpTo(texts, MaxPodAmount)
+}
+
+// parseLimit reads a quota or a guarantee from an annotation.
+func parseLimit[Text ~string](texts map[string]Text) (Resources, error) {
+	list, err := parseListUpTo(texts, maxAmount)
+	return convertList(list), err
+}
+
+// parseListUpTo reads quantities that no API server has checked.
+func parseListUpTo[Text ~string](texts map[string]Text, most int64) (v1.ResourceList, error) {
 	_, hasCPU := texts[string(v1.ResourceCPU)]
 	if _, hasVcore := texts[ResourceCPU]; hasCPU && hasVcore {
 		return nil, errors.New("cpu and vcore are the same resource; give one of them")
@@ -60,7 +81,7 @@ func parseList[Text ~string](texts map[string]Text) (v1.ResourceList, error) {
 			return nil, fmt.Errorf("%s is not a resource name", quote(name))
 		}
 		text := string(texts[name])
-		quantity, err := parseQuantity(v1.ResourceName(name), text)
+		quantity, err := parseQuantity(v1.ResourceName(name), text, most)
 		if err != nil {
 			return nil, fmt.Errorf("%s of %s %w", quote(text), quote(name), err)
 		}
@@ -76,7 +97,7 @@ func isResourceName(name string) bool {
 	return len(validation.IsQualifiedName(name)) == 0
 }
 
-func parseQuantity(name v1.ResourceName, text string) (resource.Quantity, error) {
+func parseQuantity(name v1.ResourceName, text string, most int64) (resource.Quantity, error) {
 	text = strings.TrimSpace(text)
 	if len(text) > maxQuantityLength || hasHugeExponent(text) {
 		return resource.Quantity{}, errors.New("is out of range")
@@ -88,7 +109,7 @@ func parseQuantity(name v1.ResourceName, text string) (resource.Quantity, error)
 	if quantity.Sign() < 0 {
 		return resource.Quantity{}, errors.New("is negative")
 	}
-	if _, amount := convert(name, quantity); amount == math.MaxInt64 {
+	if _, amount := convert(name, quantity); amount > most {
 		return resource.Quantity{}, errors.New("is out of range")
 	}
 	return quantity, nil

@@ -41,6 +41,15 @@ func (r Resources) Scale(factor int64) Resources {
 	return r.combine(nil, func(a, _ int64) int64 { return mul(a, factor) })
 }
 
+// AtMost returns r with no amount above most. Unlike the other methods, it keeps zeros.
+func (r Resources) AtMost(most int64) Resources {
+	result := maps.Clone(r)
+	for name, amount := range result {
+		result[name] = min(amount, most)
+	}
+	return result
+}
+
 // Equal reports whether all amounts are the same.
 func (r Resources) Equal(other Resources) bool {
 	return r.agreesWith(other) && other.agreesWith(r)

@@ -8,27 +8,27 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// NodeResources returns what a node offers to pods.
+// NodeResources returns what a node offers to pods, up to MaxNodeAmount.
 func NodeResources(node *v1.Node) Resources {
-	return convertList(node.Status.Allocatable)
+	return convertList(node.Status.Allocatable).AtMost(MaxNodeAmount)
 }
 
 // PodResources returns the room that a pod takes on its node: its requests,
 // with init containers, sidecars, pod-level requests, overhead and any resize
-// under way, and one of ResourcePods.
+// under way, and one of ResourcePods. No amount is above MaxPodAmount.
 func PodResources(pod *v1.Pod) Resources {
 	// The helper would add the overhead into the pod's own pod-level requests.
 	requests := resourcehelper.PodRequests(withHeldRequests(pod), resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
-	size := convertList(requests).Add(convertList(pod.Spec.Overhead))
+	size := convertList(requests).Add(convertList(pod.Spec.Overhead)).AtMost(MaxPodAmount)
 	size[ResourcePods] = 1
 	return size
 }
 
-// withHeldRequests returns a pod whose containers request what they hold.
+// withHeldRequests returns a pod that requests what it and its containers hold.
 // YuniKorn weighs spec against status for each container, where Kubernetes
 // weighs their sums, so the helper's own reading of the status is not used.
 func withHeldRequests(pod *v1.Pod) *v1.Pod {
-	if len(pod.Status.ContainerStatuses) == 0 && len(pod.Status.InitContainerStatuses) == 0 {
+	if len(pod.Status.ContainerStatuses) == 0 && len(pod.Status.InitContainerStatuses) == 0 && pod.Spec.Resources == nil {
 		return pod
 	}
 	// Kubelets before 1.33 report through the deprecated field.
@@ -36,7 +36,26 @@ func withHeldRequests(pod *v1.Pod) *v1.Pod {
 	held := *pod
 	held.Spec.Containers = heldContainers(pod.Spec.Containers, pod.Status.ContainerStatuses, infeasible)
 	held.Spec.InitContainers = heldContainers(pod.Spec.InitContainers, pod.Status.InitContainerStatuses, infeasible)
+	if pod.Spec.Resources != nil {
+		held.Spec.Resources = &v1.ResourceRequirements{Requests: heldAtPodLevel(pod, infeasible)}
+	}
 	return &held
+}
+
+// heldAtPodLevel covers the resources that the spec requests at pod level. For
+// the others, the pod's status only repeats the sum of its containers.
+func heldAtPodLevel(pod *v1.Pod, infeasible bool) v1.ResourceList {
+	reported := pod.Status.AllocatedResources
+	if pod.Status.Resources != nil {
+		reported = larger(reported, pod.Status.Resources.Requests)
+	}
+	held := maps.Clone(pod.Spec.Resources.Requests)
+	for name, requested := range held {
+		if quantity, found := reported[name]; found && (infeasible || quantity.Cmp(requested) > 0) {
+			held[name] = quantity
+		}
+	}
+	return held
 }
 
 func heldContainers(containers []v1.Container, statuses []v1.ContainerStatus, infeasible bool) []v1.Container {

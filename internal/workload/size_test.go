@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"math"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -32,6 +31,10 @@ func TestPodResources(t *testing.T) {
 		return []v1.PodCondition{{Type: v1.PodResizePending, Status: v1.ConditionTrue, Reason: reason}}
 	}
 	growing := v1.PodSpec{Containers: containers{container("a", "cpu=8")}}
+	podLevel := func(requests string) v1.PodSpec {
+		return v1.PodSpec{Containers: containers{container("a", "memory=5")}, Resources: &v1.ResourceRequirements{Requests: list(requests)}}
+	}
+	twoCPUs := &v1.ResourceRequirements{Requests: list("cpu=2 memory=1")}
 	small := statuses{holding("a", "cpu=2", "cpu=1")}
 
 	for name, tc := range map[string]struct {
@@ -65,7 +68,7 @@ func TestPodResources(t *testing.T) {
 		},
 		"a sum past int64": {
 			spec: v1.PodSpec{Containers: containers{container("a", "cpu=1E memory=7Ei"), container("b", "memory=7Ei")}},
-			want: Resources{"vcore": math.MaxInt64, "memory": math.MaxInt64},
+			want: Resources{"vcore": 1 << 45, "memory": 1 << 45},
 		},
 		"resize counts each container at its largest": {
 			spec:   v1.PodSpec{Containers: containers{container("a", "cpu=1 memory=9"), container("b", "cpu=4")}},
@@ -77,6 +80,11 @@ func TestPodResources(t *testing.T) {
 			status: v1.PodStatus{InitContainerStatuses: statuses{holding("s", "cpu=2", "")}},
 			want:   Resources{"vcore": 3000},
 		},
+		"a pod that shrinks at pod level": {podLevel("cpu=1"), v1.PodStatus{Resources: twoCPUs}, Resources{"vcore": 2000, "memory": 5}},
+		"allocated at pod level":          {podLevel("cpu=1"), v1.PodStatus{Resources: twoCPUs, AllocatedResources: list("cpu=3")}, Resources{"vcore": 3000, "memory": 5}},
+		"a pod that grows at pod level":   {podLevel("cpu=8"), v1.PodStatus{Resources: twoCPUs}, Resources{"vcore": 8000, "memory": 5}},
+		"infeasible at pod level":         {podLevel("cpu=8"), v1.PodStatus{Resources: twoCPUs, Conditions: pending("Infeasible")}, Resources{"vcore": 2000, "memory": 5}},
+
 		"deferred resize":               {growing, v1.PodStatus{ContainerStatuses: small, Conditions: pending("Deferred")}, Resources{"vcore": 8000}},
 		"infeasible resize":             {growing, v1.PodStatus{ContainerStatuses: small, Conditions: pending("Infeasible")}, Resources{"vcore": 1000}},
 		"infeasible, by an old kubelet": {growing, v1.PodStatus{ContainerStatuses: small, Resize: "Infeasible"}, Resources{"vcore": 1000}},
@@ -97,4 +105,14 @@ func TestPodResources(t *testing.T) {
 func TestNodeResources(t *testing.T) {
 	node := &v1.Node{Status: v1.NodeStatus{Capacity: list("cpu=8"), Allocatable: list("cpu=7500m memory=1Gi pods=110 nvidia.com/gpu=0")}}
 	expect(t, "size", NodeResources(node), Resources{"vcore": 7500, "memory": 1 << 30, "pods": 110, "nvidia.com/gpu": 0})
+}
+
+// Kubernetes supports 150,000 pods on 5,000 nodes.
+func TestSumsOfAbsurdSizesStayExact(t *testing.T) {
+	absurd := "cpu=9E memory=8Ei example.com/widget=9E"
+	pod := PodResources(&v1.Pod{Spec: v1.PodSpec{Containers: []v1.Container{container("a", absurd)}, Overhead: list(absurd)}})
+	node := NodeResources(&v1.Node{Status: v1.NodeStatus{Allocatable: list(absurd)}})
+	for count, size := range map[int64]Resources{150_000: pod, 5_000: node} {
+		expect(t, "what is left when all others have gone", size.Scale(count).Sub(size.Scale(count-1)), size)
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/bridle-scheduler/bridle/internal/config/forcore"
 )
 
 // DefaultUser owns the applications whose pods name no user.
@@ -49,8 +51,10 @@ func readUser(pod *v1.Pod, w *warnings) UserInfo {
 	return info
 }
 
-// writeUser makes readUser return info, whatever the pod said before.
-func writeUser(pod *v1.Pod, info UserInfo) {
+// writeUser gives a pod the user and groups of an [Application], whatever the
+// pod said before. It writes their names as Kubernetes spells them.
+func writeUser(pod *v1.Pod, inCore UserInfo) {
+	info := UserInfo{User: forcore.Original(inCore.User), Groups: forcore.OriginalGroups(inCore.Groups)}
 	if info.User == DefaultUser && len(info.Groups) == 0 {
 		delete(pod.Annotations, AnnotationUserInfo)
 		delete(pod.Labels, labelUsername)

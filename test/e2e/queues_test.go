@@ -95,7 +95,7 @@ var _ = Describe("Queues", Label("queues"), func() {
 		Expect(queue.MaxResource).To(Equal(map[string]int64{"vcore": 2000, "memory": 4 << 30}))
 		Expect(queue.GuaranteedResource).To(Equal(map[string]int64{"vcore": 500}))
 		Expect(queue.MaxRunningApps).To(BeEquivalentTo(3))
-		Eventually(cluster.Events(fixture.Pod("p-0").In("bad-quota"))).Should(harness.HaveWarning("Scheduling", "namespace.quota", "ignored"))
+		Eventually(cluster.Events(fixture.Pod("p-0").In("bad-quota"))).Should(harness.HaveWarning("Scheduling", "namespace.quota", "cannot be read"))
 	})
 
 	It("keep a namespace's newer quota when an older application's pod is asked for again", func() {
