@@ -39,7 +39,7 @@ func (r *replica) buildHost(life context.Context, limited *rest.Config) error {
 		Plugins: frameworkruntime.Registry{
 			claims.Name:         claims.New,
 			claims.RollbackName: claims.NewRollback,
-			loadaware.Name:      loadaware.Factory(load, prometheus.DefaultRegisterer),
+			loadaware.Name:      loadaware.Factory(load, r.base, prometheus.DefaultRegisterer),
 		},
 		UserPlugins:    r.opts.plugins,
 		PreBindTimeout: r.settings.current().VolumeBindTimeout,

@@ -80,4 +80,15 @@ var _ = Describe("Placement by measured load", Label("preferences"), func() {
 			Expect(placed[node]).To(Equal(most+1), node)
 		}
 	})
+
+	It("starts without the right to read metrics-server, and says so", func() {
+		cluster.Configure("load.source", "metrics-server")
+		// The first poll is refused while the start-up still waits for its nodes.
+		nodes := cluster.Faults().Inject(faults.Match{}.Where(func(r faults.Request) bool { return r.Group == "" && r.Resource == "nodes" }), faults.Hold())
+		scheduler := cluster.LaunchScheduler(harness.WithAccount(cluster.ApacheAccount()))
+		Eventually(scheduler.LogLines("Cannot read load.source", "forbidden")).ShouldNot(BeEmpty())
+		nodes.Release()
+		cluster.Create(fixture.Node("n1"), fixture.Pod("p"))
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
+	})
 })

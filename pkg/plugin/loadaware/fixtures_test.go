@@ -95,7 +95,7 @@ func newCluster(t testing.TB, s Settings, nodes int, apiServer *rest.Config) *cl
 	}
 
 	settings := func() Settings { return *c.settings.Load() }
-	build := Factory(settings, c.metrics)
+	build := Factory(settings, apiServer, c.metrics)
 	registry := frameworkruntime.Registry{
 		queuesort.Name: queuesort.New, defaultbinder.Name: defaultbinder.New,
 		Name: func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
@@ -113,7 +113,7 @@ func newCluster(t testing.TB, s Settings, nodes int, apiServer *rest.Config) *cl
 	}}}
 	var err error
 	c.framework, err = frameworkruntime.NewFramework(c.ctx, registry, profile, frameworkruntime.WithInformerFactory(factory),
-		frameworkruntime.WithSnapshotSharedLister(c.snapshot), frameworkruntime.WithKubeConfig(apiServer), frameworkruntime.WithPodActivator(c))
+		frameworkruntime.WithSnapshotSharedLister(c.snapshot), frameworkruntime.WithPodActivator(c))
 	c.Expect(err).NotTo(HaveOccurred())
 	return c
 }

@@ -13,6 +13,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
@@ -43,8 +44,9 @@ var (
 
 // Factory returns the plugin's factory. settings is called for every pod, from
 // any goroutine, so a change needs no restart. The plugin polls until the
-// factory's context ends, and needs the handle's KubeConfig for metrics-server.
-func Factory(settings func() Settings, registerer prometheus.Registerer) func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
+// factory's context ends. It reads metrics-server through apiServer, because a
+// forbidden read through the handle's KubeConfig would end the scheduler's start-up.
+func Factory(settings func() Settings, apiServer *rest.Config, registerer prometheus.Registerer) func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
 	// Outside the factory, which runs once for each framework.
 	metrics, err := newPollMetrics(registerer)
 	return func(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
@@ -52,7 +54,7 @@ func Factory(settings func() Settings, registerer prometheus.Registerer) func(co
 			return nil, fmt.Errorf("registering the metrics of %s: %w", Name, err)
 		}
 		p := newPlugin(settings)
-		poller := &poller{plugin: p, handle: handle, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister(), metrics: metrics}
+		poller := &poller{plugin: p, handle: handle, apiServer: apiServer, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister(), metrics: metrics}
 		go poller.run(ctx)
 		return p, nil
 	}

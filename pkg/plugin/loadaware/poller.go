@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/labels"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 )
@@ -51,11 +52,12 @@ func newPollMetrics(registerer prometheus.Registerer) (*pollMetrics, error) {
 
 // poller brings measurements to the plugin. It is the only part that does I/O.
 type poller struct {
-	plugin  *plugin
-	handle  fwk.Handle
-	nodes   corelisters.NodeLister
-	metrics *pollMetrics
-	outcome string // of the last poll
+	plugin    *plugin
+	handle    fwk.Handle
+	apiServer *rest.Config
+	nodes     corelisters.NodeLister
+	metrics   *pollMetrics
+	outcome   string // of the last poll
 }
 
 func (p *poller) run(ctx context.Context) {
@@ -100,8 +102,12 @@ func (p *poller) poll(ctx context.Context, s *Settings) {
 
 	outcome := outcomeOf(err, limited.Err() != nil)
 	p.metrics.polls.WithLabelValues(outcome).Inc()
-	if outcome != p.outcome {
-		klog.FromContext(ctx).Info("Polled node load", "source", s.Source, "outcome", outcome, "err", err)
+	switch log := klog.FromContext(ctx); outcome {
+	case p.outcome:
+	case outcomeError, outcomeTimeout:
+		log.Error(err, "Cannot read load.source; nodes without a fresh measurement are judged by their requests", "source", s.Source)
+	default:
+		log.Info("Polled node load", "source", s.Source, "outcome", outcome, "err", err)
 	}
 	p.outcome = outcome
 }
@@ -125,7 +131,7 @@ func outcomeOf(err error, timedOut bool) string {
 func (p *poller) fetch(ctx context.Context, s *Settings) (measurements, error) {
 	switch s.Source {
 	case SourceMetricsServer:
-		return fetchMetricsServer(ctx, p.handle.KubeConfig())
+		return fetchMetricsServer(ctx, p.apiServer)
 	case SourcePrometheus:
 		return fetchPrometheus(ctx, s)
 	default:

@@ -38,9 +38,6 @@ func (t limitedReplies) RoundTrip(request *http.Request) (*http.Response, error)
 }
 
 func fetchMetricsServer(ctx context.Context, kubeConfig *rest.Config) (measurements, error) {
-	if kubeConfig == nil {
-		return nil, errors.New("the scheduler framework has no kubeconfig")
-	}
 	config := rest.CopyConfig(kubeConfig)
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return limitedReplies{next} })
