@@ -43,6 +43,9 @@ affinity: {}
 podLabels: {}
 podAnnotations: {}
 
+# Kubernetes feature gates that the cluster has changed, such as DRAExtendedResource: true.
+featureGates: {}
+
 # Opens the REST API and the web UI to every caller that can reach them, with no token.
 anonymousAccess: false
 

@@ -159,5 +159,5 @@ func (r *replica) connect(ctx context.Context) (err error) {
 	if r.settings, err = loadSettings(ctx, client, r.opts.namespace, r.loggers, r.metrics); err != nil {
 		return err
 	}
-	return predicates.MatchServer(client.Discovery())
+	return predicates.MatchServer(client.Discovery(), r.opts.featureGates)
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	cliflag "k8s.io/component-base/cli/flag"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/bridle-scheduler/bridle/internal/buildinfo"
@@ -40,6 +41,8 @@ type options struct {
 	plugins       frameworkruntime.Registry
 	// kubeScheduler is set in plugin mode.
 	kubeScheduler *pluginmode.KubeScheduler
+	// featureGates is empty in plugin mode, where kube-scheduler's own flag sets them.
+	featureGates map[string]bool
 
 	anonymousAccess bool
 	standbyToken    string
@@ -57,6 +60,8 @@ func Main(opts ...Option) int {
 	return execute(opts, func(o *options) *cobra.Command {
 		command := newCommand(o, program, "Schedules pods with the YuniKorn core and kube-scheduler's plugins.")
 		command.Flags().StringVar(&o.configFile, "config", "", "KubeSchedulerConfiguration that enables plugins and sets their arguments")
+		command.Flags().Var(cliflag.NewMapStringBool(&o.featureGates), "feature-gates",
+			"Kubernetes feature gates for kube-scheduler's plugins, such as DRAExtendedResource=true")
 		command.RunE = func(command *cobra.Command, _ []string) error {
 			loggers := logging.New(command.OutOrStdout())
 			loggers.Install()

@@ -48,6 +48,9 @@ spec:
             {{- if .Values.anonymousAccess }}
             - --anonymous-access
             {{- end }}
+            {{- range $gate, $enabled := .Values.featureGates }}
+            - --feature-gates={{ $gate }}={{ $enabled }}
+            {{- end }}
             {{- if $plugin }}
             # The health port serves the probes and the metrics.
             - --secure-port=0

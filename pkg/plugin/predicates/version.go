@@ -18,8 +18,8 @@ const oldestMinor = 34
 
 // MatchServer sets the process's feature gates to what the API server offers.
 // The plugins would otherwise wait for informers on resources that it lacks.
-// Call it before LoadConfig.
-func MatchServer(server discovery.DiscoveryInterface) error {
+// It then applies chosen, the value of --feature-gates. Call it before LoadConfig.
+func MatchServer(server discovery.DiscoveryInterface, chosen map[string]bool) error {
 	info, err := server.ServerVersion()
 	if err != nil {
 		return fmt.Errorf("asking the API server for its version: %w", err)
@@ -41,6 +41,15 @@ func MatchServer(server discovery.DiscoveryInterface) error {
 			return fmt.Errorf("emulating Kubernetes %s: %w", served, err)
 		}
 	}
+	if err := gates.SetFromMap(chosen); err != nil {
+		return fmt.Errorf("--feature-gates, on Kubernetes %s: %w", served, err)
+	}
+	// A server that has this gate off stores no taints, so honouring them is always right.
+	if !gates.Enabled(features.DRADeviceTaints) && !gates.ExplicitlySet(features.DRADeviceTaints) {
+		if err := gates.SetFromMap(map[string]bool{string(features.DRADeviceTaints): true}); err != nil {
+			return fmt.Errorf("turning on device taints: %w", err)
+		}
+	}
 
 	resources, err := server.ServerResourcesForGroupVersion(resourcev1.SchemeGroupVersion.String())
 	if apierrors.IsNotFound(err) {
@@ -50,6 +59,10 @@ func MatchServer(server discovery.DiscoveryInterface) error {
 	}
 	hasTaintRules := slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool { return r.Name == "devicetaintrules" })
 	if !hasTaintRules && gates.Enabled(features.DRADeviceTaintRules) {
+		if chosen[string(features.DRADeviceTaintRules)] {
+			return fmt.Errorf("--feature-gates: %s needs devicetaintrules of %s, which Kubernetes %s does not serve",
+				features.DRADeviceTaintRules, resourcev1.SchemeGroupVersion, served)
+		}
 		return gates.SetFromMap(map[string]bool{string(features.DRADeviceTaintRules): false})
 	}
 	return nil
