@@ -3,6 +3,7 @@ module github.com/bridle-scheduler/bridle
 go 1.26.0
 
 require (
+	github.com/agnivade/levenshtein v1.2.2
 	github.com/apache/yunikorn-core v1.9.0
 	github.com/apache/yunikorn-scheduler-interface v1.9.0
 	github.com/go-logr/zapr v1.3.0

@@ -1,10 +1,14 @@
 package config
 
-import v1 "k8s.io/api/core/v1"
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+)
 
 // LoadForAdmission reads the configuration of the admission controller, which
 // must keep working while the scheduler refuses the ConfigMaps: a bad key alone
-// takes its default, and the queue file is not read. running is the previous
+// takes a safe value, and the queue file is not read. running is the previous
 // result, or nil at start-up.
 func LoadForAdmission(running *Config, defaults, overrides *v1.ConfigMap) (*Config, []Warning) {
 	if running != nil && !running.HotRefresh {
@@ -14,5 +18,5 @@ func LoadForAdmission(running *Config, defaults, overrides *v1.ConfigMap) (*Conf
 	c := &Config{given: merge(&r, defaults, overrides)}
 	c.readKeys(&r, running)
 	c.readLogLevels(&r)
-	return c, append(r.warnings, r.refusal...)
+	return c, slices.Concat(r.warnings, r.faults, r.refusal)
 }

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap/zapcore"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // The ConfigMaps, both in the component's own namespace. Keys in the second
@@ -34,7 +35,8 @@ func Names() []string { return []string{DefaultsName, OverridesName} }
 type Config struct {
 	ClusterID   string
 	PolicyGroup string
-	// Queues is the queue file for core. Empty selects core's default queues.
+	// Queues is the queue file, rewritten so that core reads it as it was
+	// meant. Empty selects core's default queues.
 	Queues string
 	// Extra is core's extra configuration: every key that is set but for
 	// *.yaml, with the value in force in its normal form.
@@ -74,10 +76,16 @@ type Config struct {
 	Admission Admission
 
 	// What Reload compares with.
-	given        map[string]string // the merged ConfigMaps
-	frozen       map[string]string // restart-only keys, as at start-up
-	partitions   []string
-	userResolver string
+	given               map[string]string // the merged ConfigMaps
+	frozen              map[string]string // restart-only keys, as at start-up
+	partitions          []string
+	userResolver        string
+	rootMaxApplications uint64
+	properties          sets.Set[queueProperty]
+	faults              []Finding
+
+	// resources holds where the queue file first names each resource.
+	resources map[string]place
 }
 
 // Placeholder describes a gang's placeholder pods. An id of 0 means unset.
@@ -114,18 +122,25 @@ func (p Patterns) Match(name string) bool {
 	return slices.ContainsFunc(p, func(re *regexp.Regexp) bool { return re.MatchString(name) })
 }
 
-// Load reads the configuration to start with. Either ConfigMap may be nil.
-// The error is a Refusal; warnings are returned with it too.
+// Load reads a configuration that is about to be stored. Either ConfigMap may be
+// nil. The error is a Refusal; warnings are returned with it too.
 func Load(defaults, overrides *v1.ConfigMap) (*Config, []Warning, error) {
-	return load(nil, defaults, overrides)
+	return load(nil, defaults, overrides, func(Finding) bool { return false })
+}
+
+// LoadStored reads the configuration to start with. Unlike Load it only warns
+// of a setting that has no plain meaning but that it can run on: the
+// configuration may be older than the check, and the cluster needs a scheduler.
+func LoadStored(defaults, overrides *v1.ConfigMap) (*Config, []Warning, error) {
+	return load(nil, defaults, overrides, func(Finding) bool { return true })
 }
 
 // Reload reads the configuration that follows c. Restart-only keys keep their
-// values. On an error c stays in force, and if c has hot refresh off, the
-// result is c itself.
+// values, and of what LoadStored only warns of, nothing may be added. On an
+// error c stays in force, and if c has hot refresh off, the result is c itself.
 func (c *Config) Reload(defaults, overrides *v1.ConfigMap) (*Config, []Warning, error) {
 	if c.HotRefresh {
-		return load(c, defaults, overrides)
+		return load(c, defaults, overrides, func(fault Finding) bool { return slices.ContainsFunc(c.faults, fault.Same) })
 	}
 	var r report
 	if !maps.Equal(c.given, merge(new(report), defaults, overrides)) {
@@ -135,14 +150,15 @@ func (c *Config) Reload(defaults, overrides *v1.ConfigMap) (*Config, []Warning, 
 }
 
 // load reads a configuration. running is the one in force, nil at start-up.
-func load(running *Config, defaults, overrides *v1.ConfigMap) (*Config, []Warning, error) {
+func load(running *Config, defaults, overrides *v1.ConfigMap, tolerated func(Finding) bool) (*Config, []Warning, error) {
 	var r report
 	c := &Config{given: merge(&r, defaults, overrides)}
 	c.readKeys(&r, running)
 	c.Load.check(&r, c.given)
 	c.readLogLevels(&r)
 	c.readQueues(&r, running)
-	if len(r.refusal) > 0 {
+	c.faults = r.faults
+	if r.judgeFaults(tolerated); len(r.refusal) > 0 {
 		return nil, r.warnings, r.refusal
 	}
 	return c, r.warnings, nil

@@ -103,9 +103,7 @@ func TestKeysThatOnlyWarn(t *testing.T) {
 		{"bypassAuth", "true", "unknown key; the nearest known key is admissionController.accessControl.bypassAuth"},
 		{"queues.yml", withQueue(), "unknown key; the nearest known key is queues.yaml"},
 		{"service.schedulingInterval", "anything", "has no effect in Bridle"},
-		{"event.requestCapacity", "many", `"many": must be a whole number; using the default, "1000"`},
 		{"log.level", "verbose", `"verbose": must be debug, info, warn, error, dpanic, panic, fatal, or -1 to 5; ignored`},
-		{"admissionController.filtering.bypassNamespaces", "a,(", "\"a,(\": error parsing regexp: missing closing ): `(`; using the default, \"^kube-system$\""},
 	} {
 		got, warnings, err := Load(nil, configMap(pairs{tc[0]: tc[1]}))
 		expect(t, tc[0], findings(warnings, err), "warning: "+tc[0]+": "+tc[2])
@@ -113,6 +111,35 @@ func TestKeysThatOnlyWarn(t *testing.T) {
 		got.Extra, want.Extra = nil, nil
 		expect(t, tc[0], got, want)
 	}
+}
+
+func TestBadValueOfACoreKeyIsRefusedUnlessStored(t *testing.T) {
+	const fault = `event.requestCapacity: "many": must be a whole number; the default is "1000"`
+	cm := configMap(pairs{"event.requestCapacity": "many"})
+	_, warnings, err := Load(nil, cm)
+	expect(t, "new", findings(warnings, err), fault)
+	stored, warnings, err := LoadStored(nil, cm)
+	expect(t, "stored", findings(warnings, err), "warning: "+fault+tolerated)
+	expect(t, "value", stored.Extra["event.requestCapacity"], "1000")
+}
+
+func TestBadExpressionWidensNothing(t *testing.T) {
+	const filtering, access = "admissionController.filtering.", "admissionController.accessControl."
+	cm := configMap(pairs{
+		filtering + "processNamespaces": "(", filtering + "labelNamespaces": "^a$,(", filtering + "bypassNamespaces": "^a$,(", filtering + "noLabelNamespaces": "(",
+		access + "systemUsers": "(", access + "externalUsers": "(,^a$", access + "externalGroups": "^a$,*",
+	})
+	c, warnings := LoadForAdmission(nil, nil, cm)
+	_, _, err := Load(nil, cm)
+	expect(t, "what the webhook logs, and what a change is refused for", findings(nil, err), Refusal(warnings).Error())
+	expect(t, "faults", len(warnings), 7)
+
+	a := c.Admission
+	var got []string
+	for _, list := range []Patterns{a.ProcessNamespaces, a.LabelNamespaces, a.BypassNamespaces, a.NoLabelNamespaces, a.SystemUsers, a.ExternalUsers, a.ExternalGroups} {
+		got = append(got, fmt.Sprint(list.Match("a"), len(list) == 0 || list.Match("system:serviceaccount:kube-system:b")))
+	}
+	expect(t, "matches", got, []string{"false false", "true false", "true true", "true true", "false false", "true false", "true false"})
 }
 
 func TestFindingsAreBounded(t *testing.T) {
@@ -190,6 +217,7 @@ func TestMerge(t *testing.T) {
 }
 
 func TestReload(t *testing.T) {
+	const rootLimit = "partitions: [{queues: [{name: root, maxapplications: 5}]}]"
 	const second = "- name: gpu\n  queues: [{name: root}]\n"
 	for name, tc := range map[string]struct {
 		before, after pairs
@@ -215,11 +243,15 @@ func TestReload(t *testing.T) {
 		"hot refresh off, no change": {before: pairs{hotRefreshKey: "false"}, after: pairs{hotRefreshKey: "false"}, want: pairs{hotRefreshKey: "false"}},
 		"every bad key is named": {
 			after:    pairs{"service.nodePenalty": "-1s", "queues.yaml": "partitions: 1", "log.level": "debug"},
-			findings: "service.nodePenalty: \"-1s\": must be at least 0s\nqueues.yaml: line 1: partitions: must be a list, with \"- \" before each item",
+			findings: "service.nodePenalty: \"-1s\": must be at least 0s\nqueues.yaml: line 1: expected a list, with \"- \" before each item",
 		},
 		"dropped partition": {
 			before: pairs{"queues.yaml": withQueue() + second}, after: pairs{"queues.yaml": withQueue()},
 			findings: `queues.yaml: the partitions cannot change from ["default" "gpu"] to ["default"] without a restart`,
+		},
+		"the root's maxapplications": {
+			after: pairs{"queues.yaml": rootLimit}, want: pairs{"queues.yaml": rootLimit},
+			findings: "warning: queues.yaml: maxapplications of root needs a restart to become 5; it stays 0",
 		},
 		"another resolver": {
 			after: pairs{"queues.yaml": withQueue() + "  usergroupresolver: {type: os}"}, want: pairs{"queues.yaml": withQueue() + "  usergroupresolver: {type: os}"},
@@ -236,6 +268,20 @@ func TestReload(t *testing.T) {
 		expect(t, name, got, want)
 		expect(t, name+": the old value", running, mustLoad(t, tc.before))
 	}
+}
+
+func TestReloadToleratesOnlyTheFaultsInForce(t *testing.T) {
+	const fault = `queue root.a: "ann, bob": what follows the space is read as groups; list users without spaces`
+	stored := withQueue("submitacl: ann, bob")
+	running, _, err := LoadStored(nil, configMap(pairs{"queues.yaml": stored}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	next, warnings, err := running.Reload(nil, configMap(pairs{"queues.yaml": "# Moved down\n" + stored}))
+	expect(t, "the same fault", findings(warnings, err), "warning: queues.yaml: line 8: "+fault+tolerated)
+	mended, _, _ := next.Reload(nil, configMap(pairs{"queues.yaml": withQueue()}))
+	_, warnings, err = mended.Reload(nil, configMap(pairs{"queues.yaml": stored}))
+	expect(t, "the fault, made again", findings(warnings, err), "queues.yaml: line 7: "+fault)
 }
 
 func TestOnlyTheWebhookFollowsUniqueAppIDs(t *testing.T) {

@@ -1,94 +1,110 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"sort"
 
 	"github.com/apache/yunikorn-core/pkg/common/configs"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/bridle-scheduler/bridle/internal/config/forcore"
 )
 
-// validateWithCore runs core's validator. Its errors name no line and often no
-// queue, so we search for the shortest start of the file that has the same
-// error, and name the part that ends it.
-func validateWithCore(r *report, root place, file configs.SchedulerConfig) {
-	whole := excerpt{room: math.MaxInt}
-	fault := whole.validate(root, file)
-	if fault == nil {
-		return
+// validateWithCore runs core's validator on the text that core will get. Its
+// errors name no line and often no queue, so we search for the shortest start of
+// the file that has the same error, and return the part that ends it.
+func validateWithCore(at place, file *queueFile) (culprit place, err error) {
+	var decoded configs.SchedulerConfig
+	if err := yaml.Unmarshal([]byte(file.compact()), &decoded); err != nil {
+		return at, fmt.Errorf("uses YAML that core cannot read: %w", err)
 	}
-	culprit := whole.last
+	whole := excerpt{room: math.MaxInt, last: at}
+	if err = whole.validate(at, file, decoded); err == nil {
+		return at, nil
+	}
+	shortest := whole
 	sort.Search(math.MaxInt-whole.room, func(parts int) bool {
-		start := excerpt{room: parts, last: root}
-		err := start.validate(root, file)
-		if err == nil || err.Error() != fault.Error() {
+		start := excerpt{room: parts, last: at}
+		if found := start.validate(at, file, decoded); found == nil || found.Error() != err.Error() {
 			return false
 		}
-		culprit = start.last
+		shortest = start
 		return true
 	})
-	r.refuse(culprit, "%.500s", fault)
+	if rule := shortest.lastRule; rule != nil {
+		if leaf, path := shortest.lastPartition.leafAsParent(rule); leaf != nil {
+			return at.on(leaf.Name.line).about("queue " + path), errors.New(`needs "parent: true", because a placement rule has it as the parent of other queues`)
+		}
+	}
+	return shortest.last, errors.New(forcore.Original(err.Error()))
 }
 
 // excerpt copies the first parts of a queue file: partitions, queues, limits,
-// policies and rules, each after the parts that it depends on.
+// policies and rules, each after the parts that it depends on. Its methods take
+// each part twice: in our type, for its line, and in core's.
 type excerpt struct {
 	room int
 	last place
+	// lastRule is set if the last part is a placement rule, of lastPartition.
+	lastRule      *placementRule
+	lastPartition *partition
 }
 
 func (e *excerpt) take(at place) bool {
 	if e.room == 0 {
 		return false
 	}
-	e.room, e.last = e.room-1, at
+	e.room, e.last, e.lastRule = e.room-1, at, nil
 	return true
 }
 
-// validate leaves file as it is, though core's validator changes what it is given.
-func (e *excerpt) validate(root place, file configs.SchedulerConfig) error {
+// validate leaves decoded as it is, though core's validator changes what it is given.
+func (e *excerpt) validate(at place, file *queueFile, decoded configs.SchedulerConfig) error {
 	var start configs.SchedulerConfig
-	for partition, at := range located(file.Partitions, root.field("partitions")) {
-		at = at.about(fmt.Sprintf("partition %.80q", partitionName(partition)))
-		if e.take(at) {
-			start.Partitions = append(start.Partitions, e.partition(at, partition))
+	for i := range file.Partitions {
+		if p := &file.Partitions[i]; e.take(p.place(at)) {
+			start.Partitions = append(start.Partitions, e.partition(p.place(at), p, decoded.Partitions[i]))
 		}
 	}
 	return configs.Validate(&start)
 }
 
-func (e *excerpt) partition(at place, p configs.PartitionConfig) configs.PartitionConfig {
-	p.Queues = e.queues(at, parentOfTopQueues(p), p.Queues)
-	p.Limits = takeItems(e, at.field("limits"), p.Limits)
-	if !e.take(at.field("nodesortpolicy").about("nodesortpolicy")) {
-		p.NodeSortPolicy = configs.NodeSortingPolicy{}
+func (e *excerpt) partition(at place, p *partition, decoded configs.PartitionConfig) configs.PartitionConfig {
+	decoded.Queues = e.queues(at, p.parentOfTopQueues(), p.Queues, decoded.Queues)
+	decoded.Limits = decoded.Limits[:e.limits(at, p.Limits)]
+	if !e.take(at.on(p.NodeSortPolicy.Type.line).about("nodesortpolicy")) {
+		decoded.NodeSortPolicy = configs.NodeSortingPolicy{}
 	}
-	p.PlacementRules = takeItems(e, at.field("placementrules"), p.PlacementRules)
-	return p
+	rules := 0
+	for ; rules < len(p.PlacementRules) && e.take(at.on(p.PlacementRules[rules].Name.line)); rules++ {
+		e.lastRule, e.lastPartition = &p.PlacementRules[rules], p
+	}
+	decoded.PlacementRules = decoded.PlacementRules[:rules]
+	return decoded
 }
 
-func (e *excerpt) queues(owner place, parent string, queues []configs.QueueConfig) []configs.QueueConfig {
+func (e *excerpt) queues(owner place, parent string, queues []queue, decoded []configs.QueueConfig) []configs.QueueConfig {
 	// Core tells a missing list from an empty one; this keeps the difference.
-	taken := queues[:0:0]
-	for queue, at := range located(queues, owner.field("queues")) {
-		path := queuePath(parent, queue)
-		if at = at.about("queue " + path); !e.take(at) {
+	taken := decoded[:0:0]
+	for i, copied := range decoded {
+		q := &queues[i]
+		at := q.place(owner, parent)
+		if !e.take(at) {
 			break
 		}
-		queue.Limits = takeItems(e, at.field("limits"), queue.Limits)
-		queue.Queues = e.queues(at, path, queue.Queues)
-		taken = append(taken, queue)
+		copied.Limits = copied.Limits[:e.limits(at, q.Limits)]
+		copied.Queues = e.queues(at, q.path(parent), q.Queues, copied.Queues)
+		taken = append(taken, copied)
 	}
 	return taken
 }
 
-func takeItems[T configs.Limit | configs.PlacementRule](e *excerpt, sequence place, items []T) []T {
-	count := 0
-	for _, at := range located(items, sequence) {
-		if !e.take(at) {
-			break
-		}
-		count++
+// limits returns how many of them there is room for.
+func (e *excerpt) limits(owner place, limits []limit) (taken int) {
+	for taken < len(limits) && e.take(owner.on(limits[taken].line())) {
+		taken++
 	}
-	return items[:count]
+	return taken
 }

@@ -59,6 +59,13 @@ func TestManualStatesTheLimits(t *testing.T) {
 	}
 }
 
+func TestManualStatesTheLargestAmounts(t *testing.T) {
+	want := fmt.Sprintf("a pod counts for at most `%dTi` of any resource, and a node for at most `%dTi`", workload.MaxPodAmount>>40, workload.MaxNodeAmount>>40)
+	if !strings.Contains(readFile(t, manual), want) {
+		t.Errorf("the manual does not say %q", want)
+	}
+}
+
 func TestManualsExamplesAreValid(t *testing.T) {
 	examples := regexp.MustCompile("(?s)```yaml\n(apiVersion: v1\nkind: ConfigMap.*?)```").FindAllStringSubmatch(readFile(t, manual), -1)
 	if len(examples) == 0 {

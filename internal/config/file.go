@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	v1 "k8s.io/api/core/v1"
@@ -16,24 +17,40 @@ import (
 // a queue file, or manifests in YAML or JSON that include either ConfigMap.
 // The error is a Refusal; warnings are returned with it too.
 func ValidateFile(name string, file io.Reader) ([]Warning, error) {
+	_, warnings, err := checkFile(name, file)
+	return warnings, err
+}
+
+// NormalizeFile is ValidateFile, and also returns a valid file as it is
+// understood: a queue file as a queue file, and manifests as one ConfigMap.
+func NormalizeFile(name string, file io.Reader) (string, []Warning, error) {
+	understood, warnings, err := checkFile(name, file)
+	if err != nil {
+		return "", warnings, err
+	}
+	return understood(), warnings, nil
+}
+
+func checkFile(name string, file io.Reader) (understood func() string, _ []Warning, _ error) {
 	var r report
-	validateFile(&r, file)
+	understood = validateFile(&r, file)
 	for _, findings := range [][]Finding{r.warnings, r.refusal} {
 		for i := range findings {
 			findings[i].File = name
 		}
 	}
 	if len(r.refusal) > 0 {
-		return r.warnings, r.refusal
+		return nil, r.warnings, r.refusal
 	}
-	return r.warnings, nil
+	return understood, r.warnings, nil
 }
 
-func validateFile(r *report, file io.Reader) {
+// validateFile returns a function that may be called only if nothing is refused.
+func validateFile(r *report, file io.Reader) (understood func() string) {
 	data, err := readAtMost(file, maxBytes)
 	if err != nil {
 		r.refuse(place{}, "%v", err)
-		return
+		return nil
 	}
 	text := toText(data)
 	documents, ok := parseYAML(r, place{}, text)
@@ -42,13 +59,17 @@ func validateFile(r *report, file io.Reader) {
 	case len(documents) == 0:
 		r.refuse(place{}, "is empty; expected a queue file or a ConfigMap manifest")
 	case slices.ContainsFunc(documents, isManifest):
-		validateManifests(r, documents)
+		understood = validateManifests(r, documents).understoodManifest
 	default:
-		r.load(nil, &v1.ConfigMap{Data: map[string]string{"queues" + queueFileSuffix: text}}, func(f Finding) Finding {
+		return r.load(nil, &v1.ConfigMap{Data: map[string]string{"queues" + queueFileSuffix: text}}, func(f Finding) Finding {
 			f.Key = ""
 			return f
-		})
+		}).understoodQueues
 	}
+	if slices.ContainsFunc(r.refusal, func(f Finding) bool { return f.Key == "" }) && blameStrayText(r, 0, place{}, text) {
+		r.warnings = nil // They are about a misread file.
+	}
+	return understood
 }
 
 func isManifest(document place) bool {
@@ -56,8 +77,8 @@ func isManifest(document place) bool {
 }
 
 // load adds Load's findings, after relocate has moved them to the file's lines.
-func (r *report) load(defaults, overrides *v1.ConfigMap, relocate func(Finding) Finding) {
-	_, warnings, err := Load(defaults, overrides)
+func (r *report) load(defaults, overrides *v1.ConfigMap, relocate func(Finding) Finding) *Config {
+	c, warnings, err := Load(defaults, overrides)
 	for _, warning := range warnings {
 		r.warnings = append(r.warnings, relocate(warning))
 	}
@@ -65,20 +86,21 @@ func (r *report) load(defaults, overrides *v1.ConfigMap, relocate func(Finding) 
 	for _, reason := range refusal {
 		r.refusal = append(r.refusal, relocate(reason))
 	}
+	return c
 }
 
-func validateManifests(r *report, documents []place) {
+func validateManifests(r *report, documents []place) *Config {
 	byName := findConfigMaps(r, documents)
 	values := valuePlaces{}
 	defaults := values.readConfigMap(r, byName[DefaultsName])
 	overrides := values.readConfigMap(r, byName[OverridesName])
-	r.load(defaults, overrides, values.relocate)
+	return r.load(defaults, overrides, values.relocate)
 }
 
 // findConfigMaps picks our ConfigMaps from among any other objects.
 func findConfigMaps(r *report, documents []place) map[string]place {
 	byName := map[string]place{}
-	all := configMapsIn(documents)
+	all := configMapsIn(r, documents)
 	for _, object := range all {
 		name := object.field("metadata").field("name")
 		_, repeated := byName[name.text()]
@@ -98,14 +120,20 @@ func findConfigMaps(r *report, documents []place) map[string]place {
 	return byName
 }
 
-func configMapsIn(objects []place) (found []place) {
+func configMapsIn(r *report, objects []place) (found []place) {
 	for _, object := range objects {
-		switch object.field("kind").text() {
-		case "ConfigMap":
+		switch kind := object.field("kind"); {
+		case strings.EqualFold(kind.text(), "ConfigMap"):
+			if kind.text() != "ConfigMap" {
+				r.refuse(kind, "kind %q must be spelled ConfigMap", kind.text())
+			}
 			found = append(found, object)
-		case "List":
-			found = append(found, configMapsIn(object.field("items").items())...)
-		case "ConfigMapList":
+		case kind.isNull() && slices.Contains(Names(), object.field("metadata").field("name").text()):
+			r.refuse(object, `lacks the line "kind: ConfigMap"`)
+			found = append(found, object)
+		case kind.text() == "List":
+			found = append(found, configMapsIn(r, object.field("items").items())...)
+		case kind.text() == "ConfigMapList":
 			found = append(found, object.field("items").items()...)
 		}
 	}

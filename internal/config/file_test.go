@@ -39,7 +39,7 @@ func filesToValidate() map[string][2]string {
 		"line of a packed value": {manifest(OverridesName, "binaryData:", "  queues.yaml.gz: "+packed), "f: queues.yaml: line 6: line 7 of the value: " + unknownField},
 		"JSON list": {
 			`{"kind": "List", "items": [{"kind": "ConfigMap", "metadata": {"name": "yunikorn-configs"},` + "\n" + `"data": {"queues.yaml": "\n\npartitions: 1"}}]}`,
-			`f: queues.yaml: line 2: line 3 of the value: partitions: must be a list, with "- " before each item`,
+			`f: queues.yaml: line 2: line 3 of the value: expected a list, with "- " before each item`,
 		},
 		"both maps among other objects": {
 			manifest(OverridesName, "data:", "  kubernetes.qps: fast", "  kubernetes.burst: '1'") + "---\nkind: Service\n---\n" +
@@ -50,18 +50,55 @@ func filesToValidate() map[string][2]string {
 			manifest("yunikorn-config"),
 			`warning: f: line 4: the ConfigMap is named "yunikorn-config", but only yunikorn-configs and yunikorn-defaults are read`,
 		},
-		"no ConfigMap":       {"kind: Pod", "f: has no ConfigMap named yunikorn-configs or yunikorn-defaults"},
-		"the same map twice": {manifest(DefaultsName) + "---\n" + manifest(DefaultsName), "f: line 10: ConfigMap yunikorn-defaults is in the file twice"},
-		"misspelt data":      {manifest(OverridesName, "Data: {}"), `f: line 5: unknown field "Data" of a ConfigMap; the nearest known field is data`},
-		"unquoted Boolean":   {manifest(OverridesName, "data:", "  service.preferences: true"), "f: service.preferences: line 6: must be text; put true in quotes"},
-		"missing bar":        {manifest(OverridesName, "data:", "  queues.yaml:", "    partitions: []"), `f: queues.yaml: line 6: must be text; for several lines, put "|" after the key`},
-		"not base64":         {manifest(OverridesName, "binaryData:", "  queues.yaml.gz: a!"), "f: queues.yaml.gz: line 6: illegal base64 data at input byte 1"},
+		"kind in lower case":           {strings.Replace(manifest(OverridesName), "ConfigMap", "configmap", 1), `f: line 2: kind "configmap" must be spelled ConfigMap`},
+		"no kind":                      {strings.Replace(manifest(OverridesName), "kind: ConfigMap\n", "", 1), `f: line 1: lacks the line "kind: ConfigMap"`},
+		"fenced manifest":              {"```yaml\n" + queuesManifest(withQueue()) + "```\n", "f: line 1: " + fence},
+		"fence in a manifest":          {queuesManifest("```\n" + withQueue() + "```"), "f: queues.yaml: line 7: " + fence},
+		"no-break space in a manifest": {strings.Replace(queuesManifest(withQueue()), "  name:", "\u00a0 name:", 1), "f: line 4: " + noBreakSpace},
+		"no ConfigMap":                 {"kind: Pod", "f: has no ConfigMap named yunikorn-configs or yunikorn-defaults"},
+		"the same map twice":           {manifest(DefaultsName) + "---\n" + manifest(DefaultsName), "f: line 10: ConfigMap yunikorn-defaults is in the file twice"},
+		"misspelt data":                {manifest(OverridesName, "Data: {}"), `f: line 5: unknown field "Data" of a ConfigMap; the nearest known field is data`},
+		"unquoted Boolean":             {manifest(OverridesName, "data:", "  service.preferences: true"), "f: service.preferences: line 6: must be text; put true in quotes"},
+		"missing bar":                  {manifest(OverridesName, "data:", "  queues.yaml:", "    partitions: []"), `f: queues.yaml: line 6: must be text; for several lines, put "|" after the key`},
+		"not base64":                   {manifest(OverridesName, "binaryData:", "  queues.yaml.gz: a!"), "f: queues.yaml.gz: line 6: illegal base64 data at input byte 1"},
 	}
 }
 
 func TestValidateFile(t *testing.T) {
 	for name, tc := range filesToValidate() {
 		expect(t, name, findings(ValidateFile("f", strings.NewReader(tc[0]))), tc[1])
+	}
+}
+
+func TestNormalizeFile(t *testing.T) {
+	const understood = `partitions:
+  - name: default
+    preemption:
+      enabled: false
+    queues:
+      - name: root
+        parent: true
+        queues:
+          - name: a
+            submitacl: oidc|77c2,"Jo Smith"
+            resources:
+              max:
+                pods: "0"
+                vcore: "0"
+`
+	queues := withQueue(`submitacl: '"oidc|77c2","Jo Smith" '`, "resources: {max: {CPU: 0}}") + `  preemption: {enabled: "FALSE"}`
+	both := queuesManifest(queues) + "  service.holdTimeout: 90s\n  log.level: debug\n  service.operatorPlugins: x\n---\n" +
+		manifest(DefaultsName, "data:", "  service.preferences: 'F'")
+	for written, want := range (pairs{
+		queues: understood,
+		both: manifest(OverridesName, "data:", "  log.level: DEBUG", "  queues.yaml: |",
+			"    "+strings.ReplaceAll(strings.TrimSpace(understood), "\n", "\n    "), "  service.holdTimeout: 1m30s", `  service.preferences: "false"`),
+	}) {
+		got, _, err := NormalizeFile("f", strings.NewReader(written))
+		expect(t, "refusal", findings(nil, err), "")
+		expect(t, written, got, want)
+		again, _, _ := NormalizeFile("f", strings.NewReader(got))
+		expect(t, "the output, read again", again, want)
 	}
 }
 

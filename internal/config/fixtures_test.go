@@ -16,6 +16,8 @@ import (
 
 type pairs = map[string]string
 
+const tolerated = " (tolerated, because it is stored already)"
+
 func configMap(data pairs) *v1.ConfigMap {
 	return &v1.ConfigMap{Data: data}
 }

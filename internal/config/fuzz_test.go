@@ -15,14 +15,14 @@ import (
 func FuzzQueueFile(f *testing.F) {
 	f.Add(configs.DefaultSchedulerConfig)
 	f.Add(withQueue(`parent: &p "True"`, "childtemplate: {resources: &r {max: {vcore: 1}}}", "queues: [{name: b, parent: *p, resources: *r}]"))
-	for _, files := range []pairs{refusedQueueFiles(), doubtfulQueueFiles()} {
+	for _, files := range []pairs{refusedQueueFiles(), faultyQueueFiles(), doubtfulQueueFiles(), plainMeanings()} {
 		for _, text := range slices.Sorted(maps.Keys(files)) {
 			f.Add(text)
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		cm := configMap(pairs{"queues.yaml": text})
-		c, _, err := Load(nil, cm)
+		c, _, err := LoadStored(nil, cm)
 		if err != nil {
 			return
 		}
@@ -70,7 +70,7 @@ func FuzzPackedValue(f *testing.F) {
 		damaged[int(at)%len(damaged)] ^= flip
 		damaged = damaged[:max(len(damaged)-int(cut), 0)]
 		if c, _, err := Load(nil, &v1.ConfigMap{BinaryData: map[string][]byte{"queues.yaml.gz": damaged}}); err == nil {
-			expect(t, "queues", c.Queues, withQueue())
+			expect(t, "queues", c.Queues, mustLoad(t, pairs{"queues.yaml": withQueue()}).Queues)
 		}
 	})
 }

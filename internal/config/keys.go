@@ -61,16 +61,16 @@ func (c *Config) keys() []key {
 		{configs.CMMaxEventStreamsPerHost, "15", lenient, integer(new(int64), 0, math.MaxInt64)},
 
 		{"admissionController.webHook.amServiceName", "yunikorn-admission-controller-service", lenient, word(&a.ServiceName, validation.IsDNS1123Label)},
-		{"admissionController.filtering.processNamespaces", "", lenient, patterns(&a.ProcessNamespaces)},
-		{"admissionController.filtering.bypassNamespaces", "^kube-system$", lenient | mayBeEmpty, patterns(&a.BypassNamespaces)},
-		{"admissionController.filtering.labelNamespaces", "", lenient, patterns(&a.LabelNamespaces)},
-		{"admissionController.filtering.noLabelNamespaces", "", lenient, patterns(&a.NoLabelNamespaces)},
+		{"admissionController.filtering.processNamespaces", "", lenient | includes, patterns(&a.ProcessNamespaces)},
+		{"admissionController.filtering.bypassNamespaces", "^kube-system$", lenient | excludes | mayBeEmpty, patterns(&a.BypassNamespaces)},
+		{"admissionController.filtering.labelNamespaces", "", lenient | includes, patterns(&a.LabelNamespaces)},
+		{"admissionController.filtering.noLabelNamespaces", "", lenient | excludes, patterns(&a.NoLabelNamespaces)},
 		{uniqueAppIDsKey, "false", lenient, boolean(&a.UniqueAppIDs)},
 		{"admissionController.accessControl.bypassAuth", "false", lenient, boolean(&a.BypassAuth)},
 		{"admissionController.accessControl.trustControllers", "true", lenient, boolean(&a.TrustControllers)},
-		{"admissionController.accessControl.systemUsers", "^system:serviceaccount:kube-system:", lenient | mayBeEmpty, patterns(&a.SystemUsers)},
-		{"admissionController.accessControl.externalUsers", "", lenient, patterns(&a.ExternalUsers)},
-		{"admissionController.accessControl.externalGroups", "", lenient, patterns(&a.ExternalGroups)},
+		{"admissionController.accessControl.systemUsers", "^system:serviceaccount:kube-system:", lenient | includes | mayBeEmpty, patterns(&a.SystemUsers)},
+		{"admissionController.accessControl.externalUsers", "", lenient | includes, patterns(&a.ExternalUsers)},
+		{"admissionController.accessControl.externalGroups", "", lenient | includes, patterns(&a.ExternalGroups)},
 
 		{name: "service.schedulingInterval", traits: noEffect},
 		{name: "service.eventChannelCapacity", traits: noEffect},
@@ -94,8 +94,13 @@ type traits uint8
 const (
 	// restartOnly keys keep their start-up value through reloads.
 	restartOnly traits = 1 << iota
-	// lenient keys answer a bad value with a warning and their default.
+	// lenient keys take their default in place of a bad value that is stored already.
 	lenient
+	// includes and excludes mark lists of expressions. A bad expression must
+	// not widen who is trusted or what is processed, so it matches nothing in
+	// the first kind and everything in the second.
+	includes
+	excludes
 	// mayBeEmpty keys take an empty value as it is, not as their default.
 	mayBeEmpty
 	// noEffect keys are Apache's, and have no meaning here.
@@ -125,8 +130,14 @@ func (k key) read(r *report, given map[string]string) string {
 		return value
 	case r.refuses(k.name):
 		// The key has two rows, and the first has spoken.
+	case k.traits&includes != 0:
+		r.fault(at, "%.80q: %v; a bad expression here matches nothing", text, err)
+		return k.force(replaceBadPatterns(text, `[^\s\S]`))
+	case k.traits&excludes != 0:
+		r.fault(at, "%.80q: %v; a bad expression here matches every namespace", text, err)
+		return k.force(replaceBadPatterns(text, ".*"))
 	case k.traits&lenient != 0 && !errors.Is(err, errTooManyEvents):
-		r.warn(at, "%.80q: %v; using the default, %q", text, err, k.fallback)
+		r.fault(at, "%.80q: %v; the default is %q", text, err, k.fallback)
 	default:
 		r.refuse(at, "%.80q: %v", text, err)
 	}

@@ -60,6 +60,22 @@ func merge(r *report, configMaps ...*v1.ConfigMap) map[string]string {
 	return merged
 }
 
+// Source returns the name of the ConfigMap that gives a key which is set its value.
+func Source(key string, overrides *v1.ConfigMap) string {
+	if overrides == nil {
+		return DefaultsName
+	}
+	_, found := overrides.Data[key]
+	for written := range overrides.BinaryData {
+		name, _ := unpackedName(written)
+		found = found || name == key
+	}
+	if found {
+		return OverridesName
+	}
+	return DefaultsName
+}
+
 // unpackedName returns the key that a binaryData key stands for.
 func unpackedName(key string) (name string, packed bool) {
 	if cut := len(key) - len(gzipSuffix); cut > 0 && strings.EqualFold(key[cut:], gzipSuffix) {

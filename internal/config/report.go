@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // maxFindings bounds the warnings, and the reasons in a refusal.
@@ -33,6 +35,11 @@ func (f Finding) String() string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
+// Same reports whether two findings differ at most in their lines, which any edit above them moves.
+func (f Finding) Same(other Finding) bool {
+	return f.Key == other.Key && f.Message == other.Message
+}
+
 // Refusal lists the reasons why a configuration cannot be used.
 type Refusal []Finding
 
@@ -49,6 +56,8 @@ func (r Refusal) Error() string {
 type report struct {
 	warnings []Warning
 	refusal  Refusal
+	// faults are settings that have no plain meaning, but that the scheduler can run on.
+	faults []Finding
 }
 
 func (r *report) warn(at place, format string, args ...any) {
@@ -57,6 +66,22 @@ func (r *report) warn(at place, format string, args ...any) {
 
 func (r *report) refuse(at place, format string, args ...any) {
 	r.refusal = addFinding(r.refusal, at, format, args...)
+}
+
+func (r *report) fault(at place, format string, args ...any) {
+	r.faults = addFinding(r.faults, at, format, args...)
+}
+
+// judgeFaults makes each fault a warning if it is tolerated, and else a reason for refusal.
+func (r *report) judgeFaults(tolerated func(Finding) bool) {
+	for _, fault := range r.faults {
+		if tolerated(fault) {
+			fault.Message += " (tolerated, because it is stored already)"
+			r.warnings = append(r.warnings, fault)
+		} else {
+			r.refusal = append(r.refusal, fault)
+		}
+	}
 }
 
 func (r *report) refuses(key string) bool {
@@ -106,27 +131,6 @@ func (n nearest) String() string {
 		candidates = n.known
 	}
 	return slices.MinFunc(candidates, func(a, b string) int {
-		return editDistance(given, strings.ToLower(a)) - editDistance(given, strings.ToLower(b))
+		return levenshtein.ComputeDistance(given, strings.ToLower(a)) - levenshtein.ComputeDistance(given, strings.ToLower(b))
 	})
-}
-
-// editDistance is the Levenshtein distance in bytes.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			replace := diagonal
-			if a[i] != b[j] {
-				replace++
-			}
-			diagonal = row[j+1]
-			row[j+1] = min(replace, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -149,6 +149,17 @@ func patterns(field *Patterns) setter {
 	}
 }
 
+// replaceBadPatterns returns a list with substitute for each expression that does not compile.
+func replaceBadPatterns(text, substitute string) string {
+	expressions := splitList(text)
+	for i, expression := range expressions {
+		if _, err := regexp.Compile(expression); err != nil {
+			expressions[i] = substitute
+		}
+	}
+	return strings.Join(expressions, ",")
+}
+
 // splitList drops empty items: as a pattern, one would match everything.
 func splitList(text string) []string {
 	items := strings.Split(text, ",")

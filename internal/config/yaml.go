@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"iter"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -33,6 +30,12 @@ type place struct {
 
 func (p place) about(subject string) place {
 	p.subject = subject
+	return p
+}
+
+// on returns the place at another line, unless that is 0.
+func (p place) on(line int) place {
+	p.line = cmp.Or(line, p.line)
 	return p
 }
 
@@ -108,37 +111,6 @@ func (p place) items() []place {
 		}
 	}
 	return items
-}
-
-// located pairs what was decoded from a sequence with where it stands.
-func located[T any](values []T, sequence place) iter.Seq2[T, place] {
-	return func(yield func(T, place) bool) {
-		items := sequence.items()
-		for i, value := range values {
-			at := place{key: sequence.key, line: sequence.line, subject: sequence.subject}
-			if i < len(items) {
-				at = items[i]
-			}
-			if !yield(value, at) {
-				return
-			}
-		}
-	}
-}
-
-// locatedKeys pairs the keys decoded from a mapping, sorted, with where they stand.
-func locatedKeys[T any](values map[string]T, mapping place) iter.Seq2[string, place] {
-	return func(yield func(string, place) bool) {
-		places := map[string]place{}
-		for _, e := range slices.Backward(mapping.entries()) {
-			places[e.name] = e.place
-		}
-		for _, name := range slices.Sorted(maps.Keys(values)) {
-			if !yield(name, cmp.Or(places[name], mapping)) {
-				return
-			}
-		}
-	}
 }
 
 // parseYAML returns the documents in text that are not empty. They are within
@@ -243,4 +215,21 @@ func refuseYAML(r *report, at place, err error) {
 		}
 		r.refuse(at, "%.200s", message)
 	}
+}
+
+// blameStrayText replaces the reasons for refusal from the index first on, if
+// written has text that came with it from a web page or a chat. YAML reads such
+// text as a name or a value, and so its errors point elsewhere.
+func blameStrayText(r *report, first int, at place, written string) (blamed bool) {
+	stray := regexp.MustCompile("(?m)^ *(```|~~~)|^[^#\"'\n]*\u00a0").FindStringSubmatchIndex(written)
+	if stray == nil {
+		return false
+	}
+	r.refusal, at.line = r.refusal[:first], 1+strings.Count(written[:stray[0]], "\n")
+	if isFence := stray[2] >= 0; isFence {
+		r.refuse(at, "this is a Markdown code fence, not YAML; remove it and its partner")
+	} else {
+		r.refuse(at, "has a no-break space (U+00A0), which YAML does not take for a space; replace all of them with ordinary spaces")
+	}
+	return true
 }

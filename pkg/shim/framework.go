@@ -61,7 +61,7 @@ func (r *replica) buildHost(life context.Context, limited *rest.Config) error {
 		return err
 	}
 	r.watches = audit.Watches(lister, r.host.Informers(), r.limiter.Relist)
-	return nil
+	return r.settings.watchResources(life, r.host.Informers(), r.recorder)
 }
 
 // loadProfiles reads --config.

@@ -40,10 +40,12 @@ type settings struct {
 	maps map[string]*v1.ConfigMap
 	// core is nil in a standby.
 	core reconfigure
+	// recheck asks watchResources to compare the queue file with the nodes again.
+	recheck chan struct{}
 }
 
 func loadSettings(ctx context.Context, client kubernetes.Interface, namespace string, loggers *logging.Loggers, m *metrics.Metrics) (*settings, error) {
-	s := &settings{namespace: namespace, loggers: loggers, log: loggers.Named("shim.config"), metrics: m, maps: map[string]*v1.ConfigMap{}}
+	s := &settings{namespace: namespace, loggers: loggers, log: loggers.Named("shim.config"), metrics: m, maps: map[string]*v1.ConfigMap{}, recheck: make(chan struct{}, 1)}
 	for _, name := range config.Names() {
 		found, err := client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
 		switch {
@@ -55,7 +57,7 @@ func loadSettings(ctx context.Context, client kubernetes.Interface, namespace st
 			return nil, fmt.Errorf("reading ConfigMap %s/%s: %w", namespace, name, err)
 		}
 	}
-	cfg, warnings, err := config.Load(s.maps[config.DefaultsName], s.maps[config.OverridesName])
+	cfg, warnings, err := config.LoadStored(s.maps[config.DefaultsName], s.maps[config.OverridesName])
 	s.logWarnings(warnings)
 	if err != nil {
 		return nil, fmt.Errorf("the configuration is refused: %w", err)
@@ -69,6 +71,7 @@ func (s *settings) current() *config.Config { return s.inForce.Load() }
 func (s *settings) adopt(cfg *config.Config) {
 	s.inForce.Store(cfg)
 	s.loggers.SetLevels(cfg.LogLevels)
+	s.recheckResources()
 }
 
 func (s *settings) logWarnings(warnings []config.Warning) {
@@ -82,6 +85,7 @@ func (s *settings) handOver(start func(*config.Config) (reconfigure, error)) (er
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.core, err = start(s.current())
+	s.recheckResources()
 	return err
 }
 
@@ -120,17 +124,8 @@ func (s *settings) reload(name string, changed *v1.ConfigMap, recorder *kube.Rec
 	s.maps[name] = changed
 	next, warnings, err := s.current().Reload(s.maps[config.DefaultsName], s.maps[config.OverridesName])
 	s.logWarnings(warnings)
-	tell := func(reason, message string) {
-		about := v1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.namespace, Name: name}
-		if changed != nil {
-			about.UID = changed.UID
-		}
-		if s.core != nil {
-			recorder.Record(cache.Record{About: about, Type: v1.EventTypeWarning, Reason: reason, Action: "Reload", Message: message})
-		}
-	}
 	for _, warning := range warnings {
-		tell("ConfigurationWarning", warning.String())
+		s.record(recorder, name, "ConfigurationWarning", warning.String())
 	}
 	if next == s.current() && err == nil {
 		return // Hot refresh is off.
@@ -142,10 +137,22 @@ func (s *settings) reload(name string, changed *v1.ConfigMap, recorder *kube.Rec
 	if err != nil {
 		s.metrics.ConfigValid.Set(0)
 		s.log.Error("The configuration is refused, and the last good one stays in force", zap.Error(err))
-		tell("ConfigurationRefused", "The last good configuration stays in force: "+err.Error())
+		s.record(recorder, name, "ConfigurationRefused", "The last good configuration stays in force: "+err.Error())
 		return
 	}
 	s.adopt(next)
 	s.metrics.ConfigValid.Set(1)
 	s.log.Info("Reloaded the configuration")
+}
+
+// record writes a Warning event about a ConfigMap, unless this is a standby. The caller holds mu.
+func (s *settings) record(recorder *kube.Recorder, name, reason, message string) {
+	if s.core == nil {
+		return
+	}
+	about := v1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.namespace, Name: name}
+	if stored := s.maps[name]; stored != nil {
+		about.UID = stored.UID
+	}
+	recorder.Record(cache.Record{About: about, Type: v1.EventTypeWarning, Reason: reason, Action: "Reload", Message: message})
 }

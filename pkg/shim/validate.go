@@ -11,10 +11,11 @@ import (
 )
 
 func newValidateCommand() *cobra.Command {
-	return &cobra.Command{
+	var show bool
+	command := &cobra.Command{
 		Use:   "validate FILE",
 		Short: "Check a queue file or a ConfigMap manifest, without a cluster",
-		Long:  "Checks a queue file or a ConfigMap manifest as start-up would. A FILE of - is standard input.",
+		Long:  "Checks a queue file or a ConfigMap manifest as the webhook would. A FILE of - is standard input.",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			logging.New(io.Discard).Install()
@@ -27,14 +28,19 @@ func newValidateCommand() *cobra.Command {
 				defer file.Close()
 				input = file
 			}
-			warnings, err := config.ValidateFile(name, input)
+			output, warnings, err := config.NormalizeFile(name, input)
+			if !show {
+				output = name + " is valid\n"
+			}
 			for _, warning := range warnings {
 				command.PrintErrln("Warning:", warning)
 			}
 			if err == nil {
-				_, err = io.WriteString(command.OutOrStdout(), name+" is valid\n")
+				_, err = io.WriteString(command.OutOrStdout(), output)
 			}
 			return err
 		},
 	}
+	command.Flags().BoolVar(&show, "print", false, "print the configuration as it is understood")
+	return command
 }

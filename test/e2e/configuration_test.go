@@ -109,6 +109,68 @@ var _ = Describe("The configuration", Label("configuration"), func() {
 		Expect(scheduler.Restart().Queue("root.a")()).To(allowCPUs(3))
 	})
 
+	It("starts and reloads with a stored setting that has no plain meaning, and refuses a new one", func() {
+		queue := fixture.Queue("a").Properties("owner", "ann")
+		cluster.SetQueues(queue.Max("vcore", "1"))
+		scheduler := cluster.StartScheduler()
+		Expect(scheduler.LogLines("WARN", "unknown property", "stored already")()).NotTo(BeEmpty())
+		cluster.SetQueues(queue.Max("vcore", "2"))
+		Eventually(scheduler.Queue("root.a")).Should(allowCPUs(2))
+
+		queue.SubmitACL = "ann, bob"
+		cluster.SetQueues(queue.Max("vcore", "3"))
+		Eventually(cluster.Events(configs())).Should(harness.HaveWarning("ConfigurationRefused", "read as groups"))
+		Expect(scheduler.Queue("root.a")()).To(allowCPUs(2))
+	})
+
+	It("closes a queue whose maximum is zero, and limits cpu and users in a queue of any spelling", func() {
+		cluster.SetQueues(fixture.Queue("closed").Max("vcore", "0"), fixture.Queue("cpu").Max("cpu", "1"), fixture.Queue("Team").UserMax("ann", "vcore", "1"))
+		cluster.Create(fixture.Node("n1").CPU("16"), fixture.Namespace("shut", "yunikorn.apache.org/namespace.quota", `{"cpu": 0}`))
+		cluster.Create(fixture.Pod("closed").Queue("root.closed"), fixture.Pod("shut").In("shut").Label("in", "shut"))
+		for _, queue := range []string{"cpu", "team"} {
+			cluster.Create(fixture.Pod(queue).Label("in", queue).Queue("root." + queue).User("ann").CPU("1").Copies(2)...)
+		}
+		cluster.StartScheduler()
+		Eventually(cluster.Pod("closed")).Should(harness.LackQuota("root.closed"))
+		Eventually(cluster.Pods("in=shut")).Should(harness.HavePods(1, harness.LackQuota("root.shut")))
+		Eventually(cluster.Pods("in=cpu")).Should(And(harness.HavePods(1, harness.BeRunning()), harness.HavePods(1, harness.LackQuota("vcore"))))
+		Eventually(cluster.Pods("in=team")).Should(And(harness.HavePods(1, harness.BeRunning()), harness.HavePods(1, harness.LackQuota(`user "ann"`))))
+
+		cluster.SetQueues(fixture.Queue("closed").Max("vcore", "1"), fixture.Queue("cpu"), fixture.Queue("Team"))
+		Eventually(cluster.Pod("closed")).Should(harness.BeRunning())
+	})
+
+	It("keeps an inherited template through a reload", func() {
+		configure := func(cpus string) {
+			teams := fixture.Queue("teams")
+			teams.Parent = true
+			file := fixture.Queues(teams, fixture.Queue("a").Max("vcore", cpus))
+			file.PlacementRules[0].Create = true
+			file.Queues[0].ChildTemplate.Resources.Max = map[string]string{"vcore": "2"}
+			cluster.Configure("queues.yaml", file.String())
+		}
+		configure("4")
+		cluster.Create(fixture.Node("n1"))
+		scheduler := cluster.StartScheduler()
+		reload(scheduler, func() { configure("5") })
+		cluster.Create(fixture.Pod("p").Queue("root.teams.new"))
+		Eventually(scheduler.Queue("root.teams.new")).Should(allowCPUs(2))
+	})
+
+	It("warns once of a resource that no node offers, with the nearest that one does", func() {
+		const class = "deviceclass.resource.kubernetes.io/gpu.example.com"
+		cluster.SetQueues(fixture.Queue("a").Max("vcore", "1", class, "1", "nvidia.com/gpus", "48"))
+		cluster.Create(fixture.GPUClass())
+		scheduler := cluster.StartScheduler()
+		cluster.Create(fixture.Node("n1").Resource("nvidia.com/gpu", "8"))
+		Eventually(cluster.Events(configs())).Should(
+			harness.HaveWarning("ConfigurationWarning", `no node offers the resource "nvidia.com/gpus"`, "is nvidia.com/gpu"))
+
+		cluster.SetQueues(fixture.Queue("a").Max("nvidia.com/gpus", "48", "zemory", "1Gi"))
+		Eventually(cluster.Events(configs())).Should(harness.HaveWarning("ConfigurationWarning", `"zemory"`, "is memory"))
+		Expect(scheduler.LogLines("no node offers")()).To(HaveLen(2))
+	})
+
 	It("reads files as people save them", func() {
 		saved := "\ufeff---\r\n# Our queues\r\n" + strings.ReplaceAll(limited("1"), "\n", "\r\n")
 		cluster.Configure("queues.yaml", saved, "admissionController.filtering.generateUniqueAppId", " TRUE\r\n")
@@ -188,7 +250,7 @@ var _ = Describe("yunikorn-scheduler validate", Label("configuration"), func() {
 		}{
 			"example.yaml": {string(example), 0, "^example.yaml is valid\n$"},
 			"notepad.yaml": {"\ufeff---\r\n" + strings.ReplaceAll(string(example), "\n", "\r\n"), 0, "^notepad.yaml is valid\n$"},
-			"zeros.yaml":   {queues + "      resources: {max: {vcore: 0}}\n", 0, "Warning: zeros.yaml: line 7: .*no limit"},
+			"acl.yaml":     {queues + "      submitacl: ann, bob\n", 1, "acl.yaml: line 7: .*read as groups"},
 			"unknown.yaml": {manifest + "  kubernetes.qsp: '5'\n", 0, "Warning: .*line 5: .*nearest known key is kubernetes.qps"},
 			"field.yaml":   {queues + "      maxaplications: 1\n", 1, "field.yaml: line 7: .*maxapplications"},
 			"value.yaml":   {manifest + "  service.volumeBindTimeout: '10'\n", 1, "service.volumeBindTimeout: line 5: .*duration"},
@@ -201,5 +263,11 @@ var _ = Describe("yunikorn-scheduler validate", Label("configuration"), func() {
 			Expect(string(output)).To(MatchRegexp(file.output))
 			Expect(command.ProcessState.ExitCode()).To(Equal(file.status), name)
 		}
+	})
+
+	It("prints the configuration as it is understood", func() {
+		command := exec.CommandContext(cluster.Context(), harness.Program("yunikorn-scheduler"), "validate", "--print", "-")
+		command.Stdin = strings.NewReader("partitions: [{queues: [{name: Team, resources: {max: {cpu: 2}}}]}]")
+		Expect(command.Output()).To(MatchYAML(`partitions: [{name: default, queues: [{name: team, resources: {max: {vcore: "2"}}}]}]`))
 	})
 })

@@ -1,7 +1,9 @@
 package e2e_test
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/apache/yunikorn-core/pkg/common/configs"
 	"github.com/apache/yunikorn-core/pkg/webservice/dao"
@@ -65,6 +67,54 @@ var _ = Describe("User and group limits", Label("limits"), func() {
 
 		cluster.Finish(podOf("ann"))
 		Eventually(cluster.Pod("second")).Should(harness.BeRunning())
+	})
+
+	It("apply, as ACLs do, to any name that Kubernetes allows and to no other", func() {
+		names := []string{"kim+gpu@example.org", "oidc|77c2", "oidc_0x7c_77c2", "7f3a9c1e-52b4-4d6a-8e0f-1b2c3d4e5f60", "system:serviceaccount:ci:runner", "Jo Smith"}
+		var queues []fixture.QueueBuilder
+		for i, name := range names {
+			user, group := fixture.Queue(fmt.Sprint("user-", i)).UserMax(name, "vcore", "1"), fixture.Queue(fmt.Sprint("group-", i)).GroupMax(name, "vcore", "1")
+			user.SubmitACL, group.SubmitACL = strconv.Quote(name), " "+strconv.Quote(name)
+			queues = append(queues, user, group)
+			for queue, pod := range map[string]fixture.PodBuilder{
+				user.Name:  fixture.Pod(user.Name).User(name, "system:authenticated"),
+				group.Name: fixture.Pod(group.Name).User("member", name),
+			} {
+				cluster.Create(pod.Label("user", queue).Queue("root." + queue).CPU("1").Copies(2)...)
+			}
+			other := names[(i+1)%len(names)]
+			cluster.Create(fixture.Pod("other-"+user.Name).Label("user", "other").Queue("root."+user.Name).User(other, name))
+		}
+		file := fixture.Queues(queues...)
+		file.Queues[0].SubmitACL = ""
+		cluster.Configure("queues.yaml", file.String())
+		cluster.StartScheduler()
+		for _, queue := range queues {
+			expectSplit(queue.Name, 1, 1, "limit in queue root."+queue.Name)
+		}
+		Eventually(cluster.Pods("user=other")).Should(harness.HavePods(len(names), HaveField("Status.Reason", "ApplicationRejected")))
+	})
+
+	It("charge a pod that names no application to its own user and queue", func() {
+		cluster.SetQueues(fixture.Queue("a").UserMax("*", "vcore", "1"), fixture.Queue("b"))
+		pod := func(user, queue string) fixture.PodBuilder {
+			return fixture.Pod(user + "-" + queue).User(user).Queue("root." + queue).CPU("1")
+		}
+		// The last has the label that the webhook gives.
+		cluster.Create(pod("ann", "a"), pod("bob", "a"), pod("bob", "b"), pod("cat", "b").App("yunikorn-"+cluster.Namespace+"-autogen"))
+		scheduler := cluster.StartScheduler()
+		expectCharges := func() {
+			GinkgoHelper()
+			Eventually(cluster.Pods()).Should(harness.HavePods(4, harness.BeRunning()))
+			Expect(scheduler.Usage("root.a", "vcore")()).To(Equal(2000))
+			for user, cpus := range map[string]int{"ann": 1, "bob": 2, "cat": 1} {
+				Expect(harness.REST[dao.UserResourceUsageDAOInfo](scheduler, usage+"user/"+user)()).To(
+					HaveField("Queues.ResourceUsage", HaveKeyWithValue("vcore", BeEquivalentTo(1000*cpus))), user)
+			}
+		}
+		expectCharges()
+		scheduler = scheduler.Restart()
+		expectCharges()
 	})
 
 	It("know the user by the annotation, else by the old label, else as nobody", func() {

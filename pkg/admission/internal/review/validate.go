@@ -45,8 +45,8 @@ func (r *Reviewer) validate(ctx context.Context, req *admissionv1.AdmissionReque
 	return judgeChange(stored, next), nil
 }
 
-// judgeChange denies what the scheduler could not start on, and warns of what
-// it would not reload.
+// judgeChange denies a change that adds a fault, and warns of what the
+// scheduler would not reload.
 func judgeChange(stored, next configMaps) verdict {
 	current, _, storedErr := config.Load(stored.inOrder())
 	_, warnings, err := config.Load(next.inOrder())
@@ -55,7 +55,7 @@ func judgeChange(stored, next configMaps) verdict {
 		return verdict{denial: fmt.Errorf("the scheduler would refuse this configuration: %w", err)}
 	case err != nil:
 		// Otherwise, with a fault in each ConfigMap, neither could be mended first.
-		return verdict{warnings: describe("the scheduler still refuses the configuration: ", reasons(err))}
+		return verdict{warnings: describe("the configuration still has this fault: ", reasons(err))}
 	case current != nil:
 		var onReload []config.Warning
 		_, onReload, err = current.Reload(next.inOrder())
@@ -67,7 +67,7 @@ func judgeChange(stored, next configMaps) verdict {
 
 func addsFault(before, after error) bool {
 	known := reasons(before)
-	return slices.ContainsFunc(reasons(after), func(f config.Finding) bool { return !slices.Contains(known, f) })
+	return slices.ContainsFunc(reasons(after), func(f config.Finding) bool { return !slices.ContainsFunc(known, f.Same) })
 }
 
 func reasons(err error) config.Refusal {

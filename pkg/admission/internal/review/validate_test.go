@@ -38,7 +38,7 @@ func TestConfigMaps(t *testing.T) {
 		"a default that is overridden": {name: config.DefaultsName, overrides: settings{"queues.yaml": good}, given: settings{"queues.yaml": bad}},
 		"a default that is uncovered":  {defaults: settings{"queues.yaml": bad}, overrides: settings{"queues.yaml": good}, denial: "queues.yaml"},
 		"mending one of two bad maps": {
-			defaults: badDuration, overrides: settings{"queues.yaml": bad}, given: settings{"queues.yaml": good}, warning: "still refuses",
+			defaults: badDuration, overrides: settings{"queues.yaml": bad}, given: settings{"queues.yaml": good}, warning: "still has this fault",
 		},
 		"a second fault": {defaults: badDuration, given: settings{"queues.yaml": bad}, denial: "queues.yaml"},
 	} {
