@@ -53,7 +53,7 @@ func validateUpload(body io.Reader) dao.ValidateConfResponse {
 		// Apache's admission controller sends nothing for a ConfigMap with no queue file.
 		return dao.ValidateConfResponse{Allowed: true}
 	}
-	if _, err := config.ValidateFile("", file); err != nil {
+	if _, err := config.ValidateFile("the file", file); err != nil {
 		return dao.ValidateConfResponse{Reason: err.Error()}
 	}
 	return dao.ValidateConfResponse{Allowed: true}

@@ -76,9 +76,13 @@ var _ = DescribeTableSubtree("Of two tenants", Label("admission", "tenants"), fu
 			Eventually(submit(ada, pod)).Should(HaveField("Status.Phase", v1.PodFailed), pod.Name)
 		}
 
-		By("changing a running pod's user, for the next scheduler to read")
+		By("choosing the node herself")
+		Eventually(submit(ada, adas("pinned").Queue("root.b").On("n1"))).Should(harness.BeRunning())
+
+		By("changing a running pod's user and queue, for the next scheduler to read")
 		Eventually(submit(ada, adas("turncoat"))).Should(harness.BeRunning())
 		Expect(ada.patchPod("turncoat", `{"metadata":{"annotations":{"yunikorn.apache.org/user.info":"{\"user\":\"bob\",\"groups\":[\"team-b\"]}"}}}`)).To(beRefused)
+		Expect(ada.patchPod("turncoat", `{"metadata":{"labels":{"yunikorn.apache.org/queue":"root.b"}}}`)).To(Succeed())
 		scheduler = scheduler.Restart()
 		expectBobsShareWhole()
 	})
