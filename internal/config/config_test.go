@@ -139,7 +139,7 @@ func TestBadExpressionWidensNothing(t *testing.T) {
 	for _, list := range []Patterns{a.ProcessNamespaces, a.LabelNamespaces, a.BypassNamespaces, a.NoLabelNamespaces, a.SystemUsers, a.ExternalUsers, a.ExternalGroups} {
 		got = append(got, fmt.Sprint(list.Match("a"), len(list) == 0 || list.Match("system:serviceaccount:kube-system:b")))
 	}
-	expect(t, "matches", got, []string{"false false", "true false", "true true", "true true", "false false", "true false", "true false"})
+	expect(t, "matches", got, []string{"false false", "true false", "true true", "true true", "false false", "false false", "true false"})
 }
 
 func TestFindingsAreBounded(t *testing.T) {

@@ -67,7 +67,7 @@ func (c *Config) keys() []key {
 		{"admissionController.filtering.noLabelNamespaces", "", lenient | excludes, patterns(&a.NoLabelNamespaces)},
 		{uniqueAppIDsKey, "false", lenient, boolean(&a.UniqueAppIDs)},
 		{"admissionController.accessControl.bypassAuth", "false", lenient, boolean(&a.BypassAuth)},
-		{"admissionController.accessControl.trustControllers", "true", lenient, boolean(&a.TrustControllers)},
+		{"admissionController.accessControl.trustControllers", "true", lenient | grantsTrust, boolean(&a.TrustControllers)},
 		{"admissionController.accessControl.systemUsers", "^system:serviceaccount:kube-system:", lenient | includes | mayBeEmpty, patterns(&a.SystemUsers)},
 		{"admissionController.accessControl.externalUsers", "", lenient | includes, patterns(&a.ExternalUsers)},
 		{"admissionController.accessControl.externalGroups", "", lenient | includes, patterns(&a.ExternalGroups)},
@@ -101,6 +101,8 @@ const (
 	// the first kind and everything in the second.
 	includes
 	excludes
+	// grantsTrust marks a Boolean that is false if it cannot be read, whatever its default.
+	grantsTrust
 	// mayBeEmpty keys take an empty value as it is, not as their default.
 	mayBeEmpty
 	// noEffect keys are Apache's, and have no meaning here.
@@ -131,11 +133,14 @@ func (k key) read(r *report, given map[string]string) string {
 	case r.refuses(k.name):
 		// The key has two rows, and the first has spoken.
 	case k.traits&includes != 0:
-		r.fault(at, "%.80q: %v; a bad expression here matches nothing", text, err)
+		r.fault(at, "%.80q: %v; a bad expression here matches nothing, nor do those after it", text, err)
 		return k.force(replaceBadPatterns(text, `[^\s\S]`))
 	case k.traits&excludes != 0:
 		r.fault(at, "%.80q: %v; a bad expression here matches every namespace", text, err)
 		return k.force(replaceBadPatterns(text, ".*"))
+	case k.traits&grantsTrust != 0:
+		r.fault(at, "%.80q: %v; anything else counts as false", text, err)
+		return k.force("false")
 	case k.traits&lenient != 0 && !errors.Is(err, errTooManyEvents):
 		r.fault(at, "%.80q: %v; the default is %q", text, err, k.fallback)
 	default:

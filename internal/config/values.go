@@ -149,15 +149,17 @@ func patterns(field *Patterns) setter {
 	}
 }
 
-// replaceBadPatterns returns a list with substitute for each expression that does not compile.
+// replaceBadPatterns ends a list with substitute at the first expression that
+// does not compile. What follows may be its pieces: "^(a,b,c)$" is cut into
+// three, and "b" alone would match far more than was meant.
 func replaceBadPatterns(text, substitute string) string {
 	expressions := splitList(text)
 	for i, expression := range expressions {
 		if _, err := regexp.Compile(expression); err != nil {
-			expressions[i] = substitute
+			return strings.Join(append(expressions[:i], substitute), ",")
 		}
 	}
-	return strings.Join(expressions, ",")
+	return text
 }
 
 // splitList drops empty items: as a pattern, one would match everything.

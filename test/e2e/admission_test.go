@@ -142,6 +142,15 @@ var _ = Describe("The admission controller", Label("admission"), func() {
 		Eventually(admitted(metav1.NamespaceSystem)).Should(beLeftAlone)
 	})
 
+	It("takes no more pods and trusts nobody more for a bad expression that is stored, and refuses a new one", func() {
+		cluster.Configure("admissionController.filtering.processNamespaces", "^(batch", "admissionController.accessControl.externalUsers", "^(x,ada,y)$")
+		setup.start()
+		Expect(admitted(cluster.Namespace)()).To(beLeftAlone)
+		Expect(newWebhookTenant("ada").try(fixture.Pod("p").User("bob"))).To(beDenied("is not allowed to set"))
+		Expect(cluster.Sandbox.Create(cluster.Context(), "", cluster.ConfigMap(harness.DefaultsMap, "admissionController.filtering.bypassNamespaces", "["))).
+			To(beDenied("bypassNamespaces"))
+	})
+
 	It("refuses a bad queue file with no scheduler running, and starts on one that is stored", func() {
 		const twins = "partitions:\n- name: default\n  queues:\n  - name: root\n    queues:\n    - name: a\n    - name: a\n"
 		cluster.Configure("service.volumeBindTimeout", "10", "admissionController.filtering.bypassNamespaces", "^spec-")
