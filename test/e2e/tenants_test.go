@@ -87,6 +87,17 @@ var _ = DescribeTableSubtree("Of two tenants", Label("admission", "tenants"), fu
 		expectBobsShareWhole()
 	})
 
+	It("neither is charged for the other where pods share a namespace and name no application", func() {
+		guest := newTenant(bob.namespace, "ada", "team-a")
+		unnamed := func(name, queue string) fixture.PodBuilder {
+			return fixture.Pod(name).In(bob.namespace).Queue(queue).CPU("1")
+		}
+		Eventually(submit(bob, unnamed("first", "root.b").User("bob", "team-b", everyone).CPU("0"))).Should(harness.BeRunning())
+		Eventually(submit(guest, unnamed("next", "root.a").User("ada", "team-a", everyone))).Should(harness.BeRunning())
+		Expect(scheduler.Usage("root.a", "vcore")()).To(Equal(1000))
+		expectBobsShareWhole()
+	})
+
 	It("neither can block the other's share", func() {
 		Expect(ada.try(adas("posing").App("payroll").Label("placeholder", "true").Member("g"))).To(beRefusedByPolicy("placeholder"))
 		for _, name := range []string{"a1", "a2"} {
