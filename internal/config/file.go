@@ -115,9 +115,19 @@ func findConfigMaps(r *report, documents []place) map[string]place {
 		}
 	}
 	if len(byName) == 0 {
-		r.refuse(place{}, "has no ConfigMap named %s or %s", OverridesName, DefaultsName)
+		refuseWithoutConfigMap(r, documents)
 	}
 	return byName
+}
+
+func refuseWithoutConfigMap(r *report, documents []place) {
+	for _, object := range documents {
+		if name, kind := object.field("metadata").field("name").text(), object.field("kind"); slices.Contains(Names(), name) {
+			r.refuse(kind, "the kind of %s must be ConfigMap, not %.80q", name, kind.text())
+			return
+		}
+	}
+	r.refuse(place{}, "has no ConfigMap named %s or %s", OverridesName, DefaultsName)
 }
 
 func configMapsIn(r *report, objects []place) (found []place) {
@@ -127,9 +137,6 @@ func configMapsIn(r *report, objects []place) (found []place) {
 			if kind.text() != "ConfigMap" {
 				r.refuse(kind, "kind %q must be spelled ConfigMap", kind.text())
 			}
-			found = append(found, object)
-		case kind.isNull() && slices.Contains(Names(), object.field("metadata").field("name").text()):
-			r.refuse(object, `lacks the line "kind: ConfigMap"`)
 			found = append(found, object)
 		case kind.text() == "List":
 			found = append(found, configMapsIn(r, object.field("items").items())...)
