@@ -63,6 +63,7 @@ func renameResource[T string | float64](n *normalizer, at place, values map[stri
 	case name == meant:
 	case both && other.value != values[name].value:
 		n.fault(at, "%.80q and %.80q are the same resource; give one of them", name, meant)
+		delete(values, name)
 	default:
 		values[meant] = values[name]
 		delete(values, name)

@@ -54,7 +54,7 @@ func (n *normalizer) fixedQueue(at place, path *text) {
 		}
 	}
 	// Core takes a name such as "rootless" for a whole path, and panics on it.
-	if parts[0] != configs.RootQueue && strings.HasPrefix(parts[0], configs.RootQueue) {
+	if !n.asCoreReads && parts[0] != configs.RootQueue && strings.HasPrefix(parts[0], configs.RootQueue) {
 		path.value = configs.RootQueue + configs.DOT + path.value
 	}
 }
