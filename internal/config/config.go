@@ -11,7 +11,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap/zapcore"
@@ -38,8 +37,8 @@ type Config struct {
 	// Queues is the queue file, rewritten so that core reads it as it was
 	// meant. Empty selects core's default queues.
 	Queues string
-	// Extra is core's extra configuration: every key that is set but for
-	// *.yaml, with the value in force in its normal form.
+	// Extra is core's extra configuration: every known key that is set but for
+	// the queue file, with the value in force in its normal form.
 	Extra map[string]string
 	// LogLevels holds levels by logger name; "" is the root.
 	LogLevels  map[string]zapcore.Level
@@ -166,8 +165,7 @@ func load(running *Config, defaults, overrides *v1.ConfigMap, tolerated func(Fin
 
 // readKeys sets every field that the key table covers, and Extra.
 func (c *Config) readKeys(r *report, running *Config) {
-	c.Extra, c.frozen = maps.Clone(c.given), map[string]string{}
-	maps.DeleteFunc(c.Extra, func(name, _ string) bool { return strings.HasSuffix(name, queueFileSuffix) })
+	c.Extra, c.frozen = map[string]string{}, map[string]string{}
 
 	table := c.keys()
 	for _, k := range table {

@@ -113,6 +113,12 @@ func TestKeysThatOnlyWarn(t *testing.T) {
 	}
 }
 
+// Core shows its extra configuration on the REST API.
+func TestCoreGetsNoUnknownKey(t *testing.T) {
+	got := mustLoad(t, pairs{"ldap.password": "secret", "other.yaml": "a: b", "event.maxStreams": "7", "log.level": "info"})
+	expect(t, "extra configuration", got.Extra, pairs{"event.maxStreams": "7", "log.level": "INFO"})
+}
+
 func TestBadValueOfACoreKeyIsRefusedUnlessStored(t *testing.T) {
 	const fault = `event.requestCapacity: "many": must be a whole number; the default is "1000"`
 	cm := configMap(pairs{"event.requestCapacity": "many"})

@@ -31,7 +31,6 @@ func (c *Config) readLogLevels(r *report) {
 		if !ok {
 			continue
 		}
-		delete(c.Extra, key)
 		text := strings.TrimSpace(c.given[key])
 		if text == "" {
 			continue
