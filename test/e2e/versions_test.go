@@ -32,7 +32,7 @@ var _ = Describe("An older Kubernetes", Label("versions"), func() {
 
 		By("turning the gate off")
 		scheduler.Stop()
-		cluster.StartScheduler(harness.WithArgs("--feature-gates=DRADeviceTaints=false"))
+		cluster.StartScheduler(harness.WithArgs("--feature-gates=DRADeviceTaints=false,DRADeviceTaintRules=false"))
 		cluster.Create(fixture.Claim("d").GPUs(1), fixture.Pod("q").Claim("d"))
 		Eventually(cluster.Claim("d")).Should(harness.HaveDevices("n1/gpu-0"))
 	})
