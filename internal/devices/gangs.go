@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
@@ -43,4 +46,24 @@ func (l *Ledger) leastCharge(alt alternative) workload.Resources {
 		}
 	}
 	return common.Max(l.classes.unit(alt.class))
+}
+
+// SharedClaims are the claims of the members of a gang that have been charged so far.
+type SharedClaims sets.Set[types.NamespacedName]
+
+// Member returns the charge of a waiting pod that starts together with others.
+// It leaves out the claims that they pay for, and reports whether there are any.
+func (l *Ledger) Member(uid types.UID, paid SharedClaims) (charge Charge, shares bool) {
+	p := l.pods[uid]
+	if p == nil {
+		return Charge{}, false
+	}
+	l.recompute()
+	rest := *p
+	rest.claims = slices.DeleteFunc(slices.Clone(p.claims), sets.Set[types.NamespacedName](paid).Has)
+	sets.Set[types.NamespacedName](paid).Insert(p.claims...)
+	if len(rest.claims) == len(p.claims) {
+		return p.charge, false
+	}
+	return l.pendingCharge(l.podRequests(&rest)), true
 }

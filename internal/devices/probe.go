@@ -53,18 +53,7 @@ type Probe struct {
 // Probe prepares for questions about a pod. It fails if one of the pod's claims
 // does not exist.
 func (p *Prober) Probe(pod *v1.Pod) (*Probe, error) {
-	probe := &Probe{Prober: p, classes: classes{}, extended: extendedRequests(pod)}
-	keys, err := claimsOf(pod)
-	if err != nil {
-		return nil, err
-	}
-	for _, key := range keys {
-		claim, err := p.claim(key)
-		if err != nil {
-			return nil, fmt.Errorf("reading resource claim %s: %w", key.Name, err)
-		}
-		probe.claims = append(probe.claims, claim)
-	}
+	probe := &Probe{Prober: p, classes: classes{}}
 	objects, err := p.dra.DeviceClasses().List()
 	if err != nil {
 		return nil, fmt.Errorf("listing device classes: %w", err)
@@ -72,8 +61,32 @@ func (p *Prober) Probe(pod *v1.Pod) (*Probe, error) {
 	for _, object := range objects {
 		probe.classes[object.Name] = newClass(object, p.programs)
 	}
-	probe.inventory, err = newInventory(p.dra)
-	return probe, err
+	if probe.inventory, err = newInventory(p.dra); err != nil {
+		return nil, err
+	}
+	return probe.For(pod)
+}
+
+// For returns a Probe, on the same devices, for pods that need theirs on one node together.
+func (p *Probe) For(pods ...*v1.Pod) (*Probe, error) {
+	probe := &Probe{Prober: p.Prober, classes: p.classes, inventory: p.inventory}
+	seen := sets.New[types.NamespacedName]()
+	for _, pod := range pods {
+		probe.extended = probe.extended.Add(extendedRequests(pod))
+		keys, err := claimsOf(pod)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range slices.DeleteFunc(keys, seen.Has) {
+			claim, err := p.claim(key)
+			if err != nil {
+				return nil, fmt.Errorf("reading resource claim %s: %w", key.Name, err)
+			}
+			seen.Insert(key)
+			probe.claims = append(probe.claims, claim)
+		}
+	}
+	return probe, nil
 }
 
 // claim returns a claim with its allocation, even one that is not written to the API server yet.

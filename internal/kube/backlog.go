@@ -9,8 +9,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
 // The backlog's limits. Past one, the oldest event of that kind is dropped.
@@ -25,7 +23,7 @@ const (
 )
 
 type event struct {
-	cache.Record
+	Event
 	at     time.Time
 	serial int64
 }

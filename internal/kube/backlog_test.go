@@ -7,8 +7,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
 func TestABacklogThatIsRefusedShrinksAndCountsWhatItDrops(t *testing.T) {
@@ -18,7 +16,7 @@ func TestABacklogThatIsRefusedShrinksAndCountsWhatItDrops(t *testing.T) {
 		b := newBacklog(func() { dropped++ })
 		b.add(&event{})
 		for range warnings {
-			b.add(&event{Record: cache.Record{Type: v1.EventTypeWarning}})
+			b.add(&event{Event: Event{Type: v1.EventTypeWarning}})
 		}
 		refuseOne := func() { b.done(b.take(), apierrors.NewTooManyRequests("busy", 1)) }
 

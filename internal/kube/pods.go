@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,7 +13,6 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
 // maxMessage keeps a plugin's or core's text from bloating a pod.
@@ -69,61 +69,88 @@ func ignoreGone(err error) error {
 	return err
 }
 
-func (w *Writer) setCondition(ctx context.Context, e cache.SetCondition) error {
+func (w *Writer) setCondition(ctx context.Context, e SetCondition) error {
 	return w.patchUnbound(ctx, e.UID, func(pod *v1.Pod) patchedStatus {
-		condition := v1.PodCondition{
-			Type:               v1.PodScheduled,
-			Status:             v1.ConditionFalse,
-			ObservedGeneration: pod.Generation,
-			LastTransitionTime: metav1.Now(),
-			Reason:             e.Cause.Reason(),
-			Message:            cut(e.Cause.Message, maxMessage),
+		conditions := []v1.PodCondition{unscheduled(pod, e.Reason, e.Message)}
+		if !e.GangTimerStart.IsZero() {
+			conditions = append(conditions, workload.GangTimerCondition(e.GangTimerStart))
 		}
-		if _, old := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); old != nil && old.Status == condition.Status {
-			condition.LastTransitionTime = old.LastTransitionTime
-		}
-		return patchedStatus{Conditions: []v1.PodCondition{condition}, NominatedNodeName: &e.Cause.Node}
+		return patchedStatus{Conditions: conditions, NominatedNodeName: &e.NominatedNode}
 	})
 }
 
-func (w *Writer) failPod(ctx context.Context, e cache.FailPod) error {
-	return w.patchUnbound(ctx, e.UID, func(*v1.Pod) patchedStatus {
-		return patchedStatus{Phase: v1.PodFailed, Reason: e.Reason, Message: cut(e.Message, maxMessage)}
-	})
-}
-
-func (w *Writer) deletePod(ctx context.Context, e cache.DeletePod) error {
-	if e.Preemption != "" {
-		// A Job's failure policy reads this, to tell a preemption from the pod's own fault.
-		err := w.patch(ctx, e.Pod, "", patchedStatus{Conditions: []v1.PodCondition{{
-			Type:               v1.DisruptionTarget,
-			Status:             v1.ConditionTrue,
-			ObservedGeneration: e.Pod.Generation,
-			LastTransitionTime: metav1.Now(),
-			Reason:             v1.PodReasonPreemptionByScheduler,
-			Message:            cut(e.Preemption, maxMessage),
-		}}})
-		if ignoreGone(err) != nil && !apierrors.IsInvalid(err) {
-			return err
-		}
+func unscheduled(pod *v1.Pod, reason, message string) v1.PodCondition {
+	condition := v1.PodCondition{
+		Type:               v1.PodScheduled,
+		Status:             v1.ConditionFalse,
+		ObservedGeneration: pod.Generation,
+		LastTransitionTime: metav1.Now(),
+		Reason:             reason,
+		Message:            cut(message, maxMessage),
 	}
-	err := w.Client.CoreV1().Pods(e.Pod.Namespace).Delete(ctx, e.Pod.Name, *metav1.NewPreconditionDeleteOptions(string(e.Pod.UID)))
+	if _, old := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); old != nil && old.Status == condition.Status {
+		condition.LastTransitionTime = old.LastTransitionTime
+	}
+	return condition
+}
+
+func (w *Writer) failPod(ctx context.Context, e FailPod) error {
+	return w.patchUnbound(ctx, e.UID, func(pod *v1.Pod) patchedStatus {
+		return patchedStatus{
+			Phase: v1.PodFailed, Reason: e.Reason, Message: cut(e.Message, maxMessage),
+			Conditions: []v1.PodCondition{unscheduled(pod, e.Reason, e.Message)}, NominatedNodeName: new(""),
+		}
+	})
+}
+
+func (w *Writer) deletePod(ctx context.Context, pod *v1.Pod) error {
+	err := w.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
 	if apierrors.IsConflict(err) {
 		return nil // The name is another pod's now.
 	}
 	return ignoreGone(err)
 }
 
-func (w *Writer) createPlaceholder(ctx context.Context, e cache.CreatePlaceholder) cache.PlaceholderAnswered {
-	pod := workload.NewPlaceholder(e.Name, e.Application, e.Group, e.Owner, e.Options)
-	_, err := w.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+// evictPod returns an error only while it is worth another try.
+func (w *Writer) evictPod(ctx context.Context, e EvictPod) error {
+	// A Job's failure policy reads this condition, to tell a preemption from the pod's own fault.
+	err := w.markDisruption(ctx, e.Pod, v1.ConditionTrue, e.Message)
+	if err == nil {
+		err = w.deletePod(ctx, e.Pod)
+	}
+	if err == nil || (passing(err) && time.Now().Before(e.Deadline)) {
+		return err
+	}
+	w.Post(func() { e.Failed(err) })
+	// If this fails too, Kubernetes' disruption controller clears the condition after two minutes.
+	_ = w.markDisruption(ctx, e.Pod, v1.ConditionFalse, "The pod could not be deleted")
+	return nil
+}
+
+func (w *Writer) markDisruption(ctx context.Context, pod *v1.Pod, status v1.ConditionStatus, message string) error {
+	err := w.patch(ctx, pod, "", patchedStatus{Conditions: []v1.PodCondition{{
+		Type:               v1.DisruptionTarget,
+		Status:             status,
+		ObservedGeneration: pod.Generation,
+		LastTransitionTime: metav1.Now(),
+		Reason:             v1.PodReasonPreemptionByScheduler,
+		Message:            cut(message, maxMessage),
+	}}})
+	if apierrors.IsInvalid(err) {
+		return nil // The name is another pod's now.
+	}
+	return ignoreGone(err)
+}
+
+func (w *Writer) createPod(ctx context.Context, e CreatePod) {
+	_, err := w.Client.CoreV1().Pods(e.Pod.Namespace).Create(ctx, e.Pod, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		err = nil
 	}
 	// A ResourceQuota says Forbidden too, but frees up.
 	forbidden := apierrors.IsForbidden(err) && !strings.Contains(err.Error(), "exceeded quota")
 	refused := forbidden || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
-	return cache.PlaceholderAnswered{Application: e.Application, Name: e.Name, Err: err, Refused: refused}
+	w.Post(func() { e.Answered(err, refused) })
 }
 
 // cut shortens text to at most limit bytes of valid UTF-8.

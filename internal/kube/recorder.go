@@ -23,8 +23,6 @@ import (
 	"k8s.io/client-go/tools/reference"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/lru"
-
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
 const (
@@ -76,15 +74,15 @@ func NewRecorder(opts RecorderOptions) *Recorder {
 }
 
 // Record queues an event.
-func (r *Recorder) Record(record cache.Record) {
-	record.Message = cut(record.Message, maxNote)
-	r.backlog.add(&event{Record: record, at: time.Now(), serial: r.serial.Add(1)})
+func (r *Recorder) Record(e Event) {
+	e.Message = cut(e.Message, maxNote)
+	r.backlog.add(&event{Event: e, at: time.Now(), serial: r.serial.Add(1)})
 }
 
 // Eventf is Record for plugins.
 func (r *Recorder) Eventf(regarding, _ runtime.Object, eventType, reason, action, note string, args ...any) {
 	if about, err := reference.GetReference(scheme.Scheme, regarding); err == nil {
-		r.Record(cache.Record{About: *about, Type: eventType, Reason: reason, Action: action, Message: fmt.Sprintf(note, args...)})
+		r.Record(Event{About: *about, Type: eventType, Reason: reason, Action: action, Message: fmt.Sprintf(note, args...)})
 	}
 }
 
@@ -143,7 +141,7 @@ func (r *Recorder) write(ctx context.Context, e *event) error {
 	send := func(request *rest.Request) error {
 		return request.Namespace(namespace).Resource("events").MaxRetries(0).Do(ctx).Error()
 	}
-	if known, repeated := r.series.Get(e.Record); repeated {
+	if known, repeated := r.series.Get(e.Event); repeated {
 		s := known.(*series)
 		patch, err := json.Marshal(map[string]eventsv1.EventSeries{"series": {Count: s.count.Add(1), LastObservedTime: metav1.NewMicroTime(e.at)}})
 		if err == nil {
@@ -171,7 +169,7 @@ func (r *Recorder) write(ctx context.Context, e *event) error {
 	if e.Type == v1.EventTypeWarning {
 		s := &series{name: name}
 		s.count.Store(1)
-		r.series.Add(e.Record, s)
+		r.series.Add(e.Event, s)
 	}
 	return nil
 }

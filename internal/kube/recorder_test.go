@@ -12,8 +12,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
 // counting is an API server that stores everything at once.
@@ -41,7 +39,7 @@ func TestEventsKeepUpWithASteadyStreamOfBinds(t *testing.T) {
 				t.Fatal(err)
 			}
 			release()
-			recorder.Record(cache.Record{About: v1.ObjectReference{Name: "p"}, Reason: "Scheduled"})
+			recorder.Record(Event{About: v1.ObjectReference{Name: "p"}, Reason: "Scheduled"})
 			binds++
 			furthestBehind = max(furthestBehind, binds-server.requests.Load())
 		}
@@ -58,7 +56,7 @@ func TestEventsLeaveALowRateLimitToTheBinds(t *testing.T) {
 		client := kubernetes.NewForConfigOrDie(limiter.Config(&rest.Config{Transport: server}))
 		recorder := NewRecorder(RecorderOptions{Client: client, Limiter: limiter, Dropped: func() {}})
 		for range qps * seconds {
-			recorder.Record(cache.Record{About: v1.ObjectReference{Name: "p"}, Reason: "Scheduled"})
+			recorder.Record(Event{About: v1.ObjectReference{Name: "p"}, Reason: "Scheduled"})
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		var running sync.WaitGroup

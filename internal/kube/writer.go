@@ -10,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
-
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
 const (
@@ -30,11 +28,11 @@ type WriterOptions struct {
 	Log      *zap.Logger
 	// Pod returns the last seen state of an unfinished pod, or nil.
 	Pod func(types.UID) *v1.Pod
-	// Post receives the answers to CreatePlaceholder, and must not block.
-	Post func(cache.Event)
+	// Post runs the callback of a Write where its sender wants it, and must not block.
+	Post func(func())
 }
 
-// Writer carries out the cache's effects on pods. It repeats a write until it
+// Writer makes Bridle's own writes. It repeats a write until it
 // has been made or no longer applies.
 type Writer struct {
 	WriterOptions
@@ -42,7 +40,7 @@ type Writer struct {
 	creates, ends, conditions *lane
 }
 
-// NewWriter returns a Writer that queues effects at once, and writes them in Run.
+// NewWriter returns a Writer that queues writes at once, and makes them in Run.
 func NewWriter(opts WriterOptions) *Writer {
 	return &Writer{WriterOptions: opts, creates: newLane(opts.Log), ends: newLane(opts.Log), conditions: newLane(opts.Log)}
 }
@@ -56,32 +54,41 @@ func (w *Writer) Run(ctx context.Context) {
 	workers.Wait()
 }
 
-// Apply queues an effect.
-func (w *Writer) Apply(effect cache.APIEffect) {
-	switch e := effect.(type) {
-	case cache.Record:
-		w.Recorder.Record(e)
-	case cache.SetCondition:
-		var delay time.Duration
-		if e.Cause.Kind == cache.CauseGate || e.Cause.Kind == cache.CauseGang {
-			delay = settleTime
-		}
-		w.conditions.add(job{"condition", string(e.UID)}, delay, func(ctx context.Context) error { return w.setCondition(ctx, e) })
-	case cache.FailPod:
-		w.ends.add(job{"fail", string(e.UID)}, 0, func(ctx context.Context) error { return w.failPod(ctx, e) })
-	case cache.DeletePod:
-		w.ends.add(job{"delete", string(e.Pod.UID)}, 0, func(ctx context.Context) error { return w.deletePod(ctx, e) })
-	case cache.CreatePlaceholder:
-		w.creates.add(job{"create", e.Name}, 0, func(ctx context.Context) error {
-			w.Post(w.createPlaceholder(ctx, e))
-			return nil
-		})
+// Apply queues a write.
+func (w *Writer) Apply(write Write) { write.queue(w) }
+
+func (e Event) queue(w *Writer) { w.Recorder.Record(e) }
+
+func (e SetCondition) queue(w *Writer) {
+	var delay time.Duration
+	if e.Brief {
+		delay = settleTime
 	}
+	w.conditions.add(job{"condition", string(e.UID)}, delay, func(ctx context.Context) error { return w.setCondition(ctx, e) })
+}
+
+func (e FailPod) queue(w *Writer) {
+	w.ends.add(job{"fail", string(e.UID)}, 0, func(ctx context.Context) error { return w.failPod(ctx, e) })
+}
+
+func (e DeletePod) queue(w *Writer) {
+	w.ends.add(job{"delete", string(e.Pod.UID)}, 0, func(ctx context.Context) error { return w.deletePod(ctx, e.Pod) })
+}
+
+func (e EvictPod) queue(w *Writer) {
+	w.ends.add(job{"evict", string(e.Pod.UID)}, 0, func(ctx context.Context) error { return w.evictPod(ctx, e) })
+}
+
+func (e CreatePod) queue(w *Writer) {
+	w.creates.add(job{"create", e.Pod.Name}, 0, func(ctx context.Context) error {
+		w.createPod(ctx, e)
+		return nil
+	})
 }
 
 type job struct{ verb, object string }
 
-type write func(context.Context) error
+type request func(context.Context) error
 
 // lane is a queue in which a later write for a job replaces an earlier one.
 type lane struct {
@@ -89,15 +96,15 @@ type lane struct {
 	queue workqueue.TypedRateLimitingInterface[job]
 
 	mu     sync.Mutex
-	writes map[job]*write
+	writes map[job]*request
 }
 
 func newLane(log *zap.Logger) *lane {
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[job](minRetry, maxRetry)
-	return &lane{log: log, queue: workqueue.NewTypedRateLimitingQueue(retries), writes: map[job]*write{}}
+	return &lane{log: log, queue: workqueue.NewTypedRateLimitingQueue(retries), writes: map[job]*request{}}
 }
 
-func (l *lane) add(j job, delay time.Duration, w write) {
+func (l *lane) add(j job, delay time.Duration, w request) {
 	l.mu.Lock()
 	l.writes[j] = &w
 	l.mu.Unlock()

@@ -13,8 +13,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 	"k8s.io/component-base/metrics/legacyregistry"
-
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
 // Values of the label "outcome".
@@ -29,6 +27,7 @@ type Metrics struct {
 	Rollbacks     *prometheus.CounterVec
 	PodsBound     prometheus.Counter
 	PodsWaiting   *prometheus.GaugeVec
+	Victims       *prometheus.CounterVec
 	NodePenalties prometheus.Counter
 	Drift         *prometheus.CounterVec
 	EventsDropped prometheus.Counter
@@ -53,6 +52,9 @@ func New(registerer prometheus.Registerer) *Metrics {
 		}, []string{"step", "plugin"}),
 		PodsBound:   f.NewCounter(prometheus.CounterOpts{Name: "pods_bound_total", Help: "Pods that this replica has bound."}),
 		PodsWaiting: f.NewGaugeVec(prometheus.GaugeOpts{Name: "pods_waiting", Help: "Pods without a node, by what holds them."}, []string{"reason"}),
+		Victims: f.NewCounterVec(prometheus.CounterOpts{
+			Name: "preemption_victims_total", Help: "Pods that were preempted, by the rule and by the queues that won and lost.",
+		}, []string{"rule", "winner", "loser"}),
 		NodePenalties: f.NewCounter(prometheus.CounterOpts{
 			Name: "node_penalties_total", Help: "Times that a node was avoided because pods failed on it.",
 		}),
@@ -65,8 +67,8 @@ func New(registerer prometheus.Registerer) *Metrics {
 		ConfigValid:   f.NewGauge(prometheus.GaugeOpts{Name: "config_valid", Help: "0 while the ConfigMaps are refused, and an older configuration is in force."}),
 	}
 	// A counter that appears with its first increment shows no increase.
-	m.Rollbacks.WithLabelValues(string(cache.StepBind), "DefaultBinder")
-	m.StepDuration.WithLabelValues(string(cache.StepBind), success)
+	m.Rollbacks.WithLabelValues("Bind", "DefaultBinder")
+	m.StepDuration.WithLabelValues("Bind", success)
 	m.ConfigReloads.WithLabelValues(success)
 	m.ConfigReloads.WithLabelValues(failure)
 	m.ConfigValid.Set(1)
@@ -82,8 +84,8 @@ func Outcome(ok bool) string {
 }
 
 // ObserveStep records one step of an attempt.
-func (m *Metrics) ObserveStep(step cache.Step, took time.Duration, ok bool) {
-	m.StepDuration.WithLabelValues(string(step), Outcome(ok)).Observe(took.Seconds())
+func (m *Metrics) ObserveStep(step string, took time.Duration, ok bool) {
+	m.StepDuration.WithLabelValues(step, Outcome(ok)).Observe(took.Seconds())
 }
 
 // Watch registers a gauge whose value is read at each scrape.

@@ -24,10 +24,6 @@ type Application struct {
 	Created time.Time
 	// Gang is nil unless the pod defines valid task groups.
 	Gang *Gang
-	// Unusable says why no new pod of the application may be placed, and is nil
-	// normally. It is set while a limit on the namespace cannot be read, because
-	// the pods would otherwise run with no limit. Pods that have a node still count.
-	Unusable error
 }
 
 // NewApplication reads the application that a pod creates. The pod's namespace
@@ -46,7 +42,7 @@ func NewApplication(pod *v1.Pod, ns *v1.Namespace, opts Options) (*Application, 
 		Created:   pod.CreationTimestamp.Time,
 	}
 	if ns != nil {
-		app.Unusable = addNamespaceTags(app.Tags, ns, &w)
+		_ = addNamespaceTags(app.Tags, ns, &w) // CheckNamespace gives the error, for every pod.
 	}
 	if !opts.DisableGangs {
 		var gangWarnings []Warning

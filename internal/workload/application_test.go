@@ -124,7 +124,7 @@ func TestNewApplication(t *testing.T) {
 			annotations: pairs{yk + "task-groups": groups, yk + "schedulingPolicyParameters": parameters},
 			want: func(a *Application) {
 				a.Tags[yk+"task-groups"], a.Tags[yk+"schedulingPolicyParameters"] = groups, parameters
-				a.Gang = &Gang{Groups: []TaskGroup{{Name: "a", MinMember: 2, Resources: Resources{"vcore": 1000, "pods": 1}}}, Hard: true, Timeout: 30 * time.Second}
+				a.Gang = &Gang{Groups: []TaskGroup{{Name: "a", MinMember: 2, Resources: Resources{"vcore": 1000, "pods": 1}}}, Policy: Policy{Hard: true, Timeout: 30 * time.Second}}
 			},
 		},
 		"gangs disabled": {
@@ -200,8 +200,8 @@ func TestNewApplication(t *testing.T) {
 			}
 			got, warnings := NewApplication(pod, ns, tc.opts)
 			if tc.unusable != "" {
-				expect(t, "why it is unusable", fmt.Sprint(got.Unusable), "annotation "+tc.unusable)
-				got.Unusable, tc.warnings = nil, warning("Annotation "+tc.unusable)
+				expect(t, "why it is unusable", fmt.Sprint(CheckNamespace(ns)), "annotation "+tc.unusable)
+				tc.warnings = warning("Annotation " + tc.unusable)
 			}
 			expect(t, "application", got, want)
 			expect(t, "warnings", warnings, tc.warnings)

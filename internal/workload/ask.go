@@ -62,6 +62,11 @@ func NewAsk(pod *v1.Pod, pc *schedulingv1.PriorityClass, opts Options) (*Ask, []
 	return ask, w
 }
 
+// Preemptible reports whether a pod of a class is no last resort for preemption.
+func Preemptible(pod *v1.Pod, pc *schedulingv1.PriorityClass) bool {
+	return preemptible(pod, pc, new(warnings))
+}
+
 func preemptible(pod *v1.Pod, pc *schedulingv1.PriorityClass, w *warnings) bool {
 	switch text := pod.Annotations[AnnotationAllowPreemption]; text {
 	case "true", "false":

@@ -124,9 +124,9 @@ func TestNewForeign(t *testing.T) {
 		pod := newPod(pairs{"app": "web"}, nil)
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: owner}}
 		pod.Spec = v1.PodSpec{NodeName: "n1", Priority: new(int32(3)), Containers: []v1.Container{container("a", "cpu=1")}}
-		want := &Foreign{
-			Key: podUID, Namespace: "team", Name: "driver", Node: "n1", Resources: Resources{"vcore": 1000, "pods": 1},
-			Priority: 3, Static: kind == "static", Created: time.Unix(created, 0), Tags: podTags(pod.Labels),
+		want := &Ask{
+			Key: podUID, Namespace: "team", Name: "driver", Resources: Resources{"vcore": 1000, "pods": 1},
+			Priority: 3, Created: time.Unix(created, 0), Tags: podTags(pod.Labels),
 		}
 		want.Tags["foreign"] = kind
 		expect(t, "pod of a "+owner, NewForeign(pod), want)

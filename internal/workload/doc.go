@@ -5,7 +5,7 @@
 // Everything here is a pure function of its arguments. The package does no
 // I/O, does not log and never changes an object that it is given. Malformed
 // input yields a fallback and a [Warning], unless the fallback would lift a
-// limit: see [Application.Unusable].
+// limit: see [CheckNamespace] and [Gang].
 package workload
 
 // Options are the settings that change how a pod is read.

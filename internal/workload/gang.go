@@ -1,35 +1,39 @@
 package workload
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 )
 
-// Gang is the room that an application reserves before any of its pods start.
+// Gang is the pods of an application that start together or not at all.
 type Gang struct {
 	Groups []TaskGroup
-	// Hard fails the application if the room is not found in time. Otherwise
-	// its pods are then scheduled one by one.
-	Hard bool
-	// Timeout is how long the reservation may take. Zero means core's default.
-	Timeout time.Duration
+	Policy
+	// Unusable is set if the task groups cannot be read and the pods must not run without them.
+	Unusable error
 }
 
 // ParseGang reads the gang that a pod's or a pod template's annotations define.
-// It returns nil if they define none, or if anything in the task groups is wrong.
+// It returns nil if they define none, or a Soft one that is malformed.
 func ParseGang(annotations map[string]string) (*Gang, []Warning) {
 	var w warnings
 	groups, err := parseTaskGroups(annotations[AnnotationTaskGroups])
-	if err != nil {
+	policy := parsePolicy(annotations[annotationPolicyParameters], &w)
+	_, pastLimit := errors.AsType[limitError](err)
+	switch {
+	case pastLimit || (err != nil && policy.Hard):
+		w.addGangf("Annotation %s cannot be used, so the pods wait until it is corrected: %v", AnnotationTaskGroups, err)
+		return &Gang{Unusable: fmt.Errorf("annotation %s cannot be used: %w", AnnotationTaskGroups, err)}, w
+	case err != nil:
 		w.addGangf("Annotation %s is ignored, so the application runs without a gang: %v", AnnotationTaskGroups, err)
 	}
-	hard, timeout := parsePolicy(annotations[annotationPolicyParameters], &w)
-	if len(groups) == 0 {
+	if !slices.ContainsFunc(groups, func(group TaskGroup) bool { return group.MinMember > 0 }) {
 		return nil, w
 	}
-	return &Gang{Groups: groups, Hard: hard, Timeout: timeout}, w
+	return &Gang{Groups: groups, Policy: policy}, w
 }
 
 // Total returns the size of all placeholders together. A nil Gang has none.
@@ -61,7 +65,7 @@ func (g *Gang) Group(name string) *TaskGroup {
 // which only the application's first pod defines. It returns the ask to use: a
 // real pod that names an unknown task group is in none. A placeholder stays one.
 func (g *Gang) Match(ask *Ask) (*Ask, []Warning) {
-	if ask.TaskGroup == "" {
+	if ask.TaskGroup == "" || (g != nil && g.Unusable != nil) {
 		return ask, nil
 	}
 	var w warnings
@@ -73,11 +77,11 @@ func (g *Gang) Match(ask *Ask) (*Ask, []Warning) {
 		alone := *ask
 		alone.TaskGroup = ""
 		return &alone, w
-	case !ask.Placeholder && !ask.Resources.FitsIn(group.Resources):
+	case !ask.Placeholder && group.MinMember > 0 && !ask.Resources.FitsIn(group.Resources):
 		names := slices.DeleteFunc(slices.Sorted(maps.Keys(ask.Resources)), func(name string) bool {
 			return ask.Resources[name] <= group.Resources[name]
 		})
-		w.addGangf("The pod requests more than the minResource of task group %s, so it cannot take a placeholder's room: %s",
+		w.addGangf("The pod requests more than the minResource of task group %s, so the group is placed at the pod's size: %s",
 			quote(group.Name), strings.Join(names, ", "))
 	}
 	return ask, w

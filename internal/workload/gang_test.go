@@ -71,8 +71,8 @@ func TestBadTaskGroups(t *testing.T) {
 		`{"name":"a"}`:                       `it is not a JSON array: unexpected object`,
 		`[7]`:                                `task group 1: unexpected number`,
 		`[null]`:                             `task group 1: name is required`,
-		`[{"name":"a","minResource":{}}]`:    `task group "a": minMember must be above 0`,
-		`[{"name":"a\n","minMember":-1}]`:    `task group "a\n": minMember must be above 0`,
+		`[{"name":"a","minResource":{}}]`:    `task group "a": minMember is required`,
+		`[{"name":"a\n","minMember":-1}]`:    `task group "a\n": minMember must not be negative`,
 		`[{"name":"a","minMember":"2"}]`:     `task group "a": unexpected string in "minMember"`,
 		`[{"name":"a","minMember":3e9}]`:     `task group "a": unexpected number 3e9 in "minMember"`,
 		`[{"name":"a","minMember":1}]`:       `task group "a": minResource is required`,
@@ -93,6 +93,15 @@ func TestBadTaskGroups(t *testing.T) {
 		strings.ReplaceAll(manyGroups(2, 1), "g1", "g0"): `two task groups are named "g0"`,
 	}) {
 		gang, warnings := ParseGang(pairs{yk + "task-groups": text})
+		hard, hardWarnings := ParseGang(pairs{yk + "task-groups": text, yk + "schedulingPolicyParameters": "gangSchedulingStyle=Hard"})
+		waits := gangWarning("Annotation " + yk + "task-groups cannot be used, so the pods wait until it is corrected: " + cause)
+		expect(t, cause+": a Hard gang is unusable", hard.Unusable != nil, true)
+		expect(t, "a Hard gang's warnings", hardWarnings, waits)
+		if strings.Contains(cause, "limit") {
+			expect(t, cause+": a Soft gang is unusable", gang.Unusable != nil, true)
+			expect(t, "warnings", warnings, waits)
+			continue
+		}
 		expect(t, cause+": gang", gang, nil)
 		expect(t, "warnings", warnings, gangWarning("Annotation "+yk+"task-groups is ignored, so the application runs without a gang: "+cause))
 	}
@@ -110,6 +119,8 @@ func TestPolicyParameters(t *testing.T) {
 		"placeholderTimeoutInSeconds=99999999999999999999":              {timeout: 9223372036 * time.Second},
 
 		"gangSchedulingStyle=hard":        {problem: `"gangSchedulingStyle=hard" is not Hard or Soft, so the style is Soft`},
+		"disruptionMode=All":              {},
+		"disruptionMode=Some":             {problem: `"disruptionMode=Some" is not All or Single, so the mode is Single`},
 		"placeholderTimeoutInSeconds=60s": {problem: `"placeholderTimeoutInSeconds=60s" is not a count of seconds, so the default timeout applies`},
 		"placeholderTimeoutInSeconds=-1":  {problem: `"placeholderTimeoutInSeconds=-1" is not a count of seconds, so the default timeout applies`},
 		"timeout=5 gangSchedulingStyle=Hard gangSchedulingStyle": {
@@ -117,7 +128,7 @@ func TestPolicyParameters(t *testing.T) {
 		},
 	} {
 		gang, warnings := ParseGang(pairs{yk + "task-groups": manyGroups(1, 1), yk + "schedulingPolicyParameters": text})
-		expect(t, text, gang, &Gang{Groups: []TaskGroup{{Name: "g0", MinMember: 1, Resources: Resources{"pods": 1}}}, Hard: tc.hard, Timeout: tc.timeout})
+		expect(t, text, gang, &Gang{Groups: []TaskGroup{{Name: "g0", MinMember: 1, Resources: Resources{"pods": 1}}}, Policy: Policy{Hard: tc.hard, Timeout: tc.timeout, DisruptAll: strings.Contains(text, "=All")}})
 		var want []Warning
 		if tc.problem != "" {
 			want = gangWarning("Annotation " + yk + "schedulingPolicyParameters: " + tc.problem)
@@ -145,7 +156,7 @@ func TestMatch(t *testing.T) {
 		},
 		"larger than its placeholder": {
 			gang: gang, ask: Ask{TaskGroup: "a", Resources: Resources{"vcore": 3, "memory": 2, "gpu": 1}}, wantGroup: "a",
-			warnings: gangWarning(`The pod requests more than the minResource of task group "a", so it cannot take a placeholder's room: gpu, vcore`),
+			warnings: gangWarning(`The pod requests more than the minResource of task group "a", so the group is placed at the pod's size: gpu, vcore`),
 		},
 	} {
 		given, want := tc.ask, tc.ask

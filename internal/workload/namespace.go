@@ -124,3 +124,12 @@ func maxAppsTag(text string) (string, error) {
 	}
 	return strconv.FormatInt(count, 10), nil
 }
+
+// CheckNamespace returns why no new pod of a namespace may be placed, if there is a reason:
+// a limit that cannot be read, without which the pods would run unlimited.
+func CheckNamespace(ns *v1.Namespace) error {
+	if len(ns.Annotations) == 0 {
+		return nil
+	}
+	return addNamespaceTags(map[string]string{}, ns, new(warnings))
+}

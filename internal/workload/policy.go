@@ -9,16 +9,30 @@ import (
 )
 
 const (
-	parameterTimeout = "placeholderTimeoutInSeconds"
-	parameterStyle   = "gangSchedulingStyle"
-	styleHard        = "Hard"
-	styleSoft        = "Soft"
+	parameterTimeout    = "placeholderTimeoutInSeconds"
+	parameterStyle      = "gangSchedulingStyle"
+	parameterDisruption = "disruptionMode"
+	disruptionAll       = "All"
+	disruptionSingle    = "Single"
+	styleHard           = "Hard"
+	styleSoft           = "Soft"
 
 	maxTimeoutSeconds = math.MaxInt64 / int64(time.Second)
 )
 
+// Policy is how a gang gives up, and how it is preempted.
+type Policy struct {
+	// Hard fails the application if the room is not found in time. Otherwise
+	// its pods are then scheduled one by one.
+	Hard bool
+	// Timeout is how long the search for room may take. Zero means the default.
+	Timeout time.Duration
+	// DisruptAll makes a preemption take all of the gang's pods or none.
+	DisruptAll bool
+}
+
 // parsePolicy reads annotationPolicyParameters. However many items are wrong, it warns once.
-func parsePolicy(text string, w *warnings) (hard bool, timeout time.Duration) {
+func parsePolicy(text string, w *warnings) (policy Policy) {
 	const maxListed = 4
 	var problems []string
 	for item := range strings.FieldsSeq(text) {
@@ -27,13 +41,18 @@ func parsePolicy(text string, w *warnings) (hard bool, timeout time.Duration) {
 		case !isPair:
 			problem = " is not of the form key=value and is ignored"
 		case key == parameterStyle:
-			hard = value == styleHard
-			if !hard && value != styleSoft {
+			policy.Hard = value == styleHard
+			if !policy.Hard && value != styleSoft {
 				problem = " is not " + styleHard + " or " + styleSoft + ", so the style is " + styleSoft
+			}
+		case key == parameterDisruption:
+			policy.DisruptAll = strings.EqualFold(value, disruptionAll)
+			if !policy.DisruptAll && !strings.EqualFold(value, disruptionSingle) {
+				problem = " is not " + disruptionAll + " or " + disruptionSingle + ", so the mode is " + disruptionSingle
 			}
 		case key == parameterTimeout:
 			var ok bool
-			if timeout, ok = parseTimeout(value); !ok {
+			if policy.Timeout, ok = parseTimeout(value); !ok {
 				problem = " is not a count of seconds, so the default timeout applies"
 			}
 		default:
@@ -46,7 +65,7 @@ func parsePolicy(text string, w *warnings) (hard bool, timeout time.Duration) {
 	if len(problems) > 0 {
 		w.addGangf("Annotation %s: %s", annotationPolicyParameters, strings.Join(problems, "; "))
 	}
-	return hard, timeout
+	return policy
 }
 
 // parseTimeout saturates: whoever writes more seconds than a Duration holds means "never".

@@ -36,6 +36,14 @@ func (r Resources) Max(other Resources) Resources {
 	return r.combine(other, func(a, b int64) int64 { return max(a, b) })
 }
 
+// Min returns the smaller amount of each resource.
+func (r Resources) Min(other Resources) Resources {
+	return r.combine(other, func(a, b int64) int64 { return min(a, b) })
+}
+
+// Covers reports whether size fits in r.
+func (r Resources) Covers(size Resources) bool { return size.FitsIn(r) }
+
 // Scale returns r * factor.
 func (r Resources) Scale(factor int64) Resources {
 	return r.combine(nil, func(a, _ int64) int64 { return mul(a, factor) })

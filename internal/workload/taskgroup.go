@@ -4,9 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -27,10 +24,13 @@ const (
 	MaxGangBytes = 256 << 20
 )
 
-// TaskGroup is a set of like placeholders, and of the pods that replace them.
+// limitError is for a definition that can be read, but is past a limit.
+type limitError struct{ error }
+
+// TaskGroup is a set of like members. With a MinMember of zero, it adds nothing to its gang.
 type TaskGroup struct {
 	Name      string `json:"name"`
-	MinMember int32  `json:"minMember"`
+	MinMember int32  `json:"-"`
 	// Resources is the size of one placeholder's ask.
 	Resources Resources `json:"-"`
 
@@ -45,6 +45,7 @@ type TaskGroup struct {
 // taskGroupJSON is a task group as a user writes it.
 type taskGroupJSON struct {
 	TaskGroup
+	Members     *int32                  `json:"minMember"`
 	MinResource map[string]quantityText `json:"minResource"`
 }
 
@@ -79,18 +80,12 @@ func parseTaskGroups(text string) ([]TaskGroup, error) {
 			return nil, fmt.Errorf("two task groups are named %s", quote(group.Name))
 		}
 		if members += int64(group.MinMember); members > MaxGangMembers {
-			return nil, fmt.Errorf("it has more members than the limit of %d", MaxGangMembers)
+			return nil, limitError{fmt.Errorf("it has more members than the limit of %d", MaxGangMembers)}
 		}
 		gang.Groups = append(gang.Groups, group)
 	}
 	if members*int64(len(text)) > MaxGangBytes {
-		return nil, fmt.Errorf("its %d bytes, repeated in each of %d placeholders, pass the limit of %d MiB", len(text), members, MaxGangBytes>>20)
-	}
-	total := gang.Total()
-	for _, name := range slices.Sorted(maps.Keys(total)) {
-		if total[name] == math.MaxInt64 {
-			return nil, fmt.Errorf("the total of %s is out of range", quote(name))
-		}
+		return nil, limitError{fmt.Errorf("its %d bytes, repeated in each of %d placeholders, pass the limit of %d MiB", len(text), members, MaxGangBytes>>20)}
 	}
 	return gang.Groups, nil
 }
@@ -101,14 +96,14 @@ func splitTaskGroups(text string) ([]json.RawMessage, error) {
 		return nil, nil
 	}
 	if len(text) > MaxTaskGroupsBytes {
-		return nil, fmt.Errorf("it has %d bytes and the limit is %d", len(text), MaxTaskGroupsBytes)
+		return nil, limitError{fmt.Errorf("it has %d bytes and the limit is %d", len(text), MaxTaskGroupsBytes)}
 	}
 	var items []json.RawMessage
 	if err := json.Unmarshal([]byte(text), &items); err != nil {
 		return nil, fmt.Errorf("it is not a JSON array: %s", explainJSON(err))
 	}
 	if len(items) > MaxTaskGroups {
-		return nil, fmt.Errorf("it has %d task groups and the limit is %d", len(items), MaxTaskGroups)
+		return nil, limitError{fmt.Errorf("it has %d task groups and the limit is %d", len(items), MaxTaskGroups)}
 	}
 	return items, nil
 }
@@ -123,11 +118,14 @@ func parseTaskGroup(item json.RawMessage) (TaskGroup, error) {
 		return group, errors.New(explainJSON(err))
 	case group.Name == "":
 		return group, errors.New("name is required")
-	case group.MinMember <= 0:
-		return group, errors.New("minMember must be above 0")
-	case written.MinResource == nil:
+	case written.Members == nil:
+		return group, errors.New("minMember is required")
+	case *written.Members < 0:
+		return group, errors.New("minMember must not be negative")
+	case written.MinResource == nil && *written.Members > 0:
 		return group, errors.New("minResource is required")
 	}
+	group.MinMember = *written.Members
 	if group.Resources, err = placeholderSize(written.MinResource); err != nil {
 		return group, fmt.Errorf("minResource: %w", err)
 	}

@@ -1,12 +1,14 @@
 package cache
 
 import (
-	"cmp"
-	"maps"
+	"fmt"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
@@ -16,127 +18,167 @@ const (
 	reasonTimeout  = "ResourceReservationTimeout"
 )
 
-// application lives from its first pod to its last.
-type application struct {
+// appKey makes the same id in two namespaces two applications.
+type appKey struct{ namespace, id string }
+
+// Application lives from its first pod to its last.
+type Application struct {
 	*workload.Application
+	// Gang is nil unless its first pod defines one.
+	Gang *Gang
+	// Pods are all of its pods, and Pending those in that state.
+	Pods, Pending map[types.UID]*Pod
+	// Arrival is that of its first pod.
+	Arrival uint64
+	// Failure is empty unless the application has been given up.
+	Failure string
+
 	// owner is the originator: the pod that started it, and owns its placeholders.
 	owner workload.Owner
-	tasks map[types.UID]*task
-	// placeholders counts the tasks that are.
-	placeholders int
-	gang         *gang
 	// warnings about its definition wait for the pod that they came from.
 	warnings map[types.UID][]workload.Warning
 }
 
-func (c *Cache) newApplication(e PodChanged) *application {
-	definition, warnings := workload.NewApplication(e.Pod, e.Namespace, c.opts.Workload)
-	app := &application{Application: definition, owner: workload.OwnerOf(e.Pod), tasks: map[types.UID]*task{}}
-	if len(warnings) > 0 {
-		app.warnings = map[types.UID][]workload.Warning{e.Pod.UID: warnings}
+// Originator reports whether a pod has started the application.
+func (app *Application) Originator(p *Pod) bool { return p.Key == app.owner.UID }
+
+// Same reports whether two applications are one, or one follows the other under its id.
+func (app *Application) Same(other *Application) bool { return app.key() == other.key() }
+
+func (app *Application) key() appKey { return appKey{app.Namespace, app.ID} }
+
+func (c *Cache) keyOf(pod *v1.Pod) appKey {
+	return appKey{pod.Namespace, workload.ApplicationID(pod, c.opts.Workload)}
+}
+
+func (app *Application) oldestRealPod() (oldest *Pod) {
+	for _, p := range app.Pods {
+		if !p.Placeholder && !p.Leaving() && (oldest == nil || ByAge(p, oldest) < 0) {
+			oldest = p
+		}
 	}
-	c.apps[app.ID] = app
-	delete(c.gangs, app.ID)
-	if definition.Gang != nil {
-		app.gang = newGang(definition.Gang)
-		c.gangs[app.ID] = app
+	return oldest
+}
+
+func (c *Cache) priorityClass(pod *v1.Pod) *schedulingv1.PriorityClass {
+	if pod.Spec.PriorityClassName == "" {
+		return nil
+	}
+	return c.opts.PriorityClass(pod.Spec.PriorityClassName)
+}
+
+// define reads the application that a pod would start.
+func (c *Cache) define(pod *v1.Pod) *Application {
+	definition, warnings := workload.NewApplication(pod, c.opts.Namespace(pod.Namespace), c.opts.Workload)
+	app := &Application{Application: definition, Pods: map[types.UID]*Pod{}, Pending: map[types.UID]*Pod{}, owner: workload.OwnerOf(pod)}
+	if len(warnings) > 0 {
+		app.warnings = map[types.UID][]workload.Warning{pod.UID: warnings}
+	}
+	if definition.Gang != nil && definition.Gang.Unusable == nil {
+		app.Gang = newGang(app)
 	}
 	return app
 }
 
-// join puts a task in its application, which it creates if it is the first.
-func (c *Cache) join(t *task) {
-	ask, warnings := workload.NewAsk(t.pod, t.priorityClass, c.opts.Workload)
-	app := c.apps[ask.ApplicationID]
-	if app == nil {
-		app = c.newApplication(PodChanged{Pod: t.pod, Namespace: t.namespace})
-		if app.gang != nil {
-			// A pod that waited at a gate has not used up its gang's time.
-			app.gang.wasGated = t.cause.Kind != ""
-		}
+// join puts a pod in its application, which it starts if it is the first, unless it must wait at the gate.
+func (c *Cache) join(p *Pod) {
+	key := c.keyOf(p.Object)
+	app, known := c.apps[key]
+	if !known {
+		app = c.define(p.Object)
 	}
-	if app.gang.closing() && !ask.Placeholder && t.pod.Spec.NodeName == "" {
-		app.gang.successors[t.pod.UID] = t
-		c.explain(t, Cause{Kind: CauseGang, Message: "Waiting for the placeholders of an earlier run of application " + app.ID + " to go"})
+	if cause, gated := c.gate(p, app, known); gated {
+		c.keepGated(p, key, cause, app.warnings[p.Object.UID])
 		return
 	}
-	ask, mismatches := app.Gang.Match(ask)
-	t.app, t.ask, t.state = app, ask, Held
-	t.namespace, t.priorityClass = nil, nil
-	app.tasks[t.pod.UID] = t
-	c.report(t, slices.Concat(app.warnings[t.pod.UID], warnings, mismatches))
-	if t.placeholder() {
-		app.placeholders++
-		c.placeholderJoined(t)
-		return
+	c.ungate(p)
+	c.apps[key] = app
+	if len(app.Pods) == 0 {
+		app.Arrival = p.Arrival
 	}
-	c.ledger.SetPod(t.pod, false)
-	if app.gang != nil {
-		app.gang.realPodJoined(t)
+	ask, warnings := workload.NewAsk(p.Object, c.priorityClass(p.Object), c.opts.Workload)
+	ask, mismatches := app.Application.Gang.Match(ask)
+	p.App, p.Ask, p.since = app, ask, c.now()
+	app.Pods[p.Key] = p
+	c.reportInput(p, slices.Concat(app.warnings[p.Key], warnings, mismatches))
+	if !p.Placeholder {
+		c.ledger.SetPod(p.Object, false)
+		c.charge(p)
+	}
+	c.joinGang(p)
+	c.start(p)
+	if !known {
+		c.retryGated(key)
 	}
 }
 
-// leave takes a task out of its application and out of core.
-func (c *Cache) leave(t *task) {
-	app := t.app
-	if t.state == Parked {
-		c.emit(Unpark{t.pod.UID})
+// start sets off a pod that has just joined its application.
+func (c *Cache) start(p *Pod) {
+	if node := p.Object.Spec.NodeName; node != "" {
+		c.bound(p, node)
+		return
 	}
-	c.emit(Release{UID: t.pod.UID, TimedOut: t.placeholder() && t.leaving && !t.replaced})
-	delete(app.tasks, t.pod.UID)
-	if t.placeholder() {
-		app.placeholders--
-		c.placeholderLeft(t)
-	} else if app.gang != nil {
-		c.realPodLeft(t)
+	c.move(p, Pending, nil)
+	c.inform(p, "Scheduling", "The pod is queued in application "+p.App.ID)
+	if p.Group != nil && !p.Placeholder {
+		c.record(p, v1.EventTypeNormal, workload.ReasonGangScheduling, "TaskGroupMatch", fmt.Sprintf("The pod is a member of task group %q", p.TaskGroup))
 	}
-	t.app = nil
+	if p.App.Gang == nil && !p.Placeholder {
+		c.waitAlone(p)
+	}
+}
+
+// leave takes a pod off its node and out of its application.
+func (c *Cache) leave(p *Pod, state State) {
+	if p.App != nil && p.State != Failed {
+		if p.App.Gang != nil {
+			c.leaveGang(p)
+		}
+		delete(p.App.Pods, p.Key)
+	}
+	if p.Ask != nil {
+		c.move(p, state, nil)
+	}
+	p.State, p.Group = state, nil
 }
 
 // advance takes an application as far as it can go after any change to it.
-func (c *Cache) advance(app *application) {
-	if c.apps[app.ID] != app {
+func (c *Cache) advance(app *Application) {
+	if c.apps[app.key()] != app {
 		return
 	}
-	if app.gang != nil {
-		c.advanceGang(app)
+	if app.Gang != nil {
+		c.advanceGang(app.Gang)
 	}
-	if len(app.tasks) > 0 {
+	if len(app.Pods) == 0 {
+		delete(c.apps, app.key())
+		delete(c.gangs, app.Gang)
+		c.changes.ended = append(c.changes.ended, app)
+		c.retryGated(app.key())
+	}
+}
+
+// Reject gives up the pods of a unit whose application core will not take.
+func (c *Cache) Reject(u *Unit, message string) {
+	if g := u.App.Gang; g != nil && g.phase == phaseWaiting {
+		c.failGang(g, reasonRejected, message)
 		return
 	}
-	delete(c.apps, app.ID)
-	delete(c.gangs, app.ID)
-	if app.gang == nil {
-		c.emit(EndApplication{Application: app.Application})
+	for _, p := range u.Pods() {
+		c.fail(p, reasonRejected, message)
+	}
+}
+
+// fail gives up on a pod that has no node.
+func (c *Cache) fail(p *Pod, reason, message string) {
+	if p.Placeholder {
+		c.discard(p)
 		return
 	}
-	c.emit(EndApplication{Application: app.Application, Failure: app.gang.failure})
-	c.admitSuccessors(app.gang)
-}
-
-func (app *application) realPods() int {
-	return len(app.tasks) - app.placeholders
-}
-
-// inOrder returns the tasks that match, oldest first.
-func (app *application) inOrder(match func(*task) bool) []*task {
-	var tasks []*task
-	for _, t := range app.tasks {
-		if match(t) {
-			tasks = append(tasks, t)
-		}
-	}
-	slices.SortFunc(tasks, byAge)
-	return tasks
-}
-
-func byAge(a, b *task) int {
-	return older(a.pod, b.pod)
-}
-
-// inOrder returns applications oldest first, so that no effect depends on a map's order.
-func inOrder(apps map[string]*application) []*application {
-	return slices.SortedFunc(maps.Values(apps), func(a, b *application) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
-	})
+	c.leave(p, Failed)
+	p.Cause = Cause{}
+	c.ledger.RemovePod(p.Key)
+	c.opts.Write(kube.FailPod{UID: p.Key, Reason: reason, Message: message})
+	c.warn(p, "ApplicationFailed", "ApplicationFailed", message)
+	c.inform(p, "TaskFailed", message)
 }

@@ -1,8 +1,10 @@
-// Package cache holds Bridle's own view of pods, applications, gangs and nodes,
-// as state machines: an [Event] goes in, and the [Effect]s that it calls for
-// come out. It does no I/O, starts no goroutine and reads time only from the
-// clock that it is given, so any order of events can be replayed in a test.
-// One goroutine owns a Cache.
+// Package cache is the only record of pods, applications, gangs, nodes and holds.
+// It takes in what the API server shows and what the cycle decides, forms the
+// units that wait for room, and lists its [Changes] for core and the cycle.
+//
+// It chooses no node and no victim. It does no I/O, starts no goroutine and reads
+// time only from its clock. One goroutine owns it, and other packages change what
+// it returns only through its methods, unless a field says otherwise.
 //
 // It is not for import from outside Bridle.
 package cache
@@ -10,14 +12,17 @@ package cache
 import (
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/bridle-scheduler/bridle/internal/devices"
+	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-// Options are fixed for the life of a Cache.
+// Options are fixed for the life of a Cache. No function may block.
 type Options struct {
 	Clock clock.PassiveClock
 	// SchedulerNames tells our pods from foreign ones.
@@ -26,74 +31,119 @@ type Options struct {
 	Placeholder    workload.PlaceholderOptions
 	// NameSuffix returns the random end of a placeholder's name.
 	NameSuffix func() string
+	// Namespace and PriorityClass return nil for a name that the watch has not shown.
+	Namespace     func(name string) *v1.Namespace
+	PriorityClass func(name string) *schedulingv1.PriorityClass
+	// Write queues a write to the API server. Its callbacks must come on the Cache's goroutine.
+	Write func(kube.Write)
+	// Cancel ends the attempt to bind a pod.
+	Cancel func(uid types.UID, cause error)
 }
 
-// Cache is the state. Its first events must be the devices and the nodes, then [Recovered].
+// Cache is the record. It must be given the devices and the nodes first, and then [Cache.Recover].
 type Cache struct {
-	opts    Options
-	nodes   map[string]*node
-	tasks   map[types.UID]*task
-	foreign map[types.UID]*foreignPod
-	ledger  *devices.Ledger
-	apps    map[string]*application
-	// gangs are the applications that may have a timer running.
-	gangs map[string]*application
-	// nextTick is no later than the earliest timer, and zero if none runs.
-	nextTick time.Time
+	opts   Options
+	ledger *devices.Ledger
+	nodes  map[string]*Node
+	pods   map[types.UID]*Pod
+	apps   map[appKey]*Application
+	// gated are the pods that cannot join their application yet.
+	gated map[appKey]map[types.UID]*Pod
+	// leaving are the pods on nodes that are being deleted.
+	leaving map[types.UID]*Pod
+	gangs   map[*Gang]struct{}
+	holds   []*Hold
+	// spareIndexes are those of removed nodes, and indexes counts all that were ever given out.
+	spareIndexes []int
+	indexes      int
+	// arrivals numbers the pods in the order in which they were seen.
+	arrivals uint64
+	// nextTimer is no later than the earliest timer of a gang, and zero if none runs.
+	nextTimer time.Time
 
-	effects []Effect
+	changedApps changed[*Application]
+	changes     struct {
+		pods         changed[*Pod]
+		units        changed[*Unit]
+		nodes, freed changed[*Node]
+		altered      []NodeChange
+		ended        []*Application
+		released     []*Hold
+	}
+}
+
+// Changes is what has happened since the last call of [Cache.Settle], each list in order.
+type Changes struct {
+	// Pods have come or gone, or have a new node, size or cause.
+	Pods []*Pod
+	// Nodes have come or gone, or have a new capacity or cordon.
+	Nodes []*Node
+	// Altered nodes may suit other pods than before, and Freed ones have more room.
+	Altered []NodeChange
+	Freed   []*Node
+	// Units have other members than before, or none.
+	Units    []*Unit
+	Ended    []*Application
+	Released []*Hold
 }
 
 // New returns an empty Cache.
 func New(opts Options) *Cache {
 	return &Cache{
 		opts:    opts,
-		nodes:   map[string]*node{},
-		tasks:   map[types.UID]*task{},
-		foreign: map[types.UID]*foreignPod{},
 		ledger:  devices.NewLedger(),
-		apps:    map[string]*application{},
-		gangs:   map[string]*application{},
+		nodes:   map[string]*Node{},
+		pods:    map[types.UID]*Pod{},
+		apps:    map[appKey]*Application{},
+		gated:   map[appKey]map[types.UID]*Pod{},
+		leaving: map[types.UID]*Pod{},
+		gangs:   map[*Gang]struct{}{},
 	}
 }
 
-// Handle applies an event. The effects must be carried out in order.
-func (c *Cache) Handle(event Event) []Effect {
-	event.apply(c)
-	c.recount()
-	effects := c.effects
-	c.effects = nil
-	return effects
-}
-
-// NextTick returns when the Cache next needs a [Tick], if it does.
-func (c *Cache) NextTick() (time.Time, bool) {
-	return c.nextTick, !c.nextTick.IsZero()
-}
-
-func (c *Cache) emit(effect Effect) {
-	c.effects = append(c.effects, effect)
-}
-
-// after returns the deadline for a timer, and asks for a Tick by then.
-func (c *Cache) after(delay time.Duration) time.Time {
-	deadline := c.opts.Clock.Now().Add(delay)
-	c.tickBy(deadline)
-	return deadline
-}
-
-func (c *Cache) tickBy(deadline time.Time) {
-	if !deadline.IsZero() && (c.nextTick.IsZero() || deadline.Before(c.nextTick)) {
-		c.nextTick = deadline
+// Settle draws the conclusions from all calls since the last one, and from the
+// time that has passed. Doing so once for a batch keeps a burst of pods cheap.
+func (c *Cache) Settle() Changes {
+	c.fireTimers()
+	c.recharge()
+	for apps := c.changedApps.take(); len(apps) > 0; apps = c.changedApps.take() {
+		for _, app := range apps {
+			c.advance(app)
+		}
 	}
+	h := &c.changes
+	changes := Changes{
+		Pods: h.pods.take(), Nodes: h.nodes.take(), Freed: h.freed.take(), Units: h.units.take(),
+		Altered: h.altered, Ended: h.ended, Released: h.released,
+	}
+	h.altered, h.ended, h.released = nil, nil, nil
+	return changes
 }
 
-// fired reports whether a timer has run out, and stops it if so.
-func (c *Cache) fired(timer *time.Time) bool {
-	if timer.IsZero() || timer.After(c.opts.Clock.Now()) {
-		c.tickBy(*timer)
-		return false
+// NextTimer returns when Settle must be called even if nothing happens, or the zero time.
+func (c *Cache) NextTimer() time.Time { return c.nextTimer }
+
+func (c *Cache) now() time.Time { return c.opts.Clock.Now() }
+
+// changed is a set that remembers its order, so that no decision depends on that of a map.
+type changed[T comparable] struct {
+	list []T
+	has  map[T]struct{}
+}
+
+func (c *changed[T]) add(item T) {
+	if _, known := c.has[item]; known {
+		return
 	}
-	*timer = time.Time{}
-	return true
+	if c.has == nil {
+		c.has = map[T]struct{}{}
+	}
+	c.has[item] = struct{}{}
+	c.list = append(c.list, item)
+}
+
+func (c *changed[T]) take() []T {
+	list := c.list
+	*c = changed[T]{}
+	return list
 }

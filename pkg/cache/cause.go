@@ -1,6 +1,12 @@
 package cache
 
-import v1 "k8s.io/api/core/v1"
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/bridle-scheduler/bridle/internal/kube"
+)
 
 // CauseKind sorts the things that can hold a pod.
 type CauseKind string
@@ -11,9 +17,9 @@ const (
 	CauseCluster CauseKind = "cluster"
 	// CauseQuota is a limit of a queue, a user or a group.
 	CauseQuota CauseKind = "quota"
-	// CauseGang is the reservation of the pod's gang, or of another.
+	// CauseGang is the rest of the pod's gang, or a placeholder that makes way for the pod.
 	CauseGang CauseKind = "gang"
-	// CauseGate is a scheduling gate or a PreEnqueue plugin.
+	// CauseGate is a scheduling gate, a PreEnqueue plugin, or input that must be corrected.
 	CauseGate CauseKind = "gate"
 	// CausePreemption means that the pod's victims have yet to leave.
 	CausePreemption CauseKind = "preemption"
@@ -37,11 +43,9 @@ type Cause struct {
 	Gist string
 	// Node is where the pod is expected to go, if that is known.
 	Node string
-}
 
-// AwaitingVictims is the Cause of a pod that has preempted others on a node.
-func AwaitingVictims(node string) Cause {
-	return Cause{Kind: CausePreemption, Node: node, Message: "Waiting for preempted pods to make room on node " + node}
+	// timerStart is that of the pod's gang, which is stored with the condition.
+	timerStart time.Time
 }
 
 // Reason returns the reason for the pod's PodScheduled condition.
@@ -64,43 +68,33 @@ func (c Cause) Same(other Cause) bool {
 	return c == other
 }
 
-func (e Waiting) apply(c *Cache) {
-	t := c.tasks[e.UID]
-	if t == nil || t.leaving {
+// Explain shows a cause on a pod that has no node, unless the pod says that already.
+func (c *Cache) Explain(p *Pod, cause Cause) {
+	if p.Group != nil {
+		cause.timerStart = p.App.Gang.timerStart
+	}
+	if cause.Same(p.Cause) {
 		return
 	}
-	switch t.state {
-	case Parked, Asked:
-		c.explain(t, e.Cause)
-	case Binding:
-		// An earlier failure says more than that the retry is slow.
-		if e.Cause.Kind == CauseBinding && t.cause.Kind != CauseError {
-			c.explain(t, e.Cause)
-		}
-	default:
+	onlyTimer := p.Cause.Message == cause.Message
+	p.Cause = cause
+	c.changes.pods.add(p)
+	message := cause.Message
+	if p.LastFailure != "" && message != p.LastFailure {
+		message += " (Last attempt: " + p.LastFailure + ")"
 	}
-}
-
-// explain shows a cause on its pod, if it is a new one.
-func (c *Cache) explain(t *task, cause Cause) {
-	if cause.Same(t.cause) {
-		return
-	}
-	t.cause = cause
-	if t.lastFailure != "" && cause.Message != t.lastFailure {
-		cause.Message += " (Last attempt: " + t.lastFailure + ")"
-	}
-	c.emit(SetCondition{UID: t.pod.UID, Cause: cause})
-	switch cause.Kind {
-	case CauseCluster:
-		c.warn(t, "FailedScheduling", "Scheduling", cause.Message)
-		c.inform(t, "PodUnschedulable", cause.Message)
-	case CauseQuota:
-		c.inform(t, "PodUnschedulable", cause.Message)
-	case CauseError:
-		if t.cause.Message != t.lastFailure {
-			c.warn(t, "FailedScheduling", "Scheduling", cause.Message)
-		}
-	default:
+	c.opts.Write(kube.SetCondition{
+		UID: p.Object.UID, Reason: cause.Reason(), Message: message, NominatedNode: cause.Node,
+		GangTimerStart: cause.timerStart, Brief: cause.Kind == CauseGate || cause.Kind == CauseGang,
+	})
+	switch {
+	case onlyTimer:
+	case cause.Kind == CauseCluster:
+		c.warn(p, "FailedScheduling", "Scheduling", message)
+		c.inform(p, "PodUnschedulable", message)
+	case cause.Kind == CauseQuota:
+		c.inform(p, "PodUnschedulable", message)
+	case cause.Kind == CauseError && cause.Message != p.LastFailure:
+		c.warn(p, "FailedScheduling", "Scheduling", message)
 	}
 }

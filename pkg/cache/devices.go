@@ -8,16 +8,9 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-// From the watches on DeviceClasses, ResourceSlices and ResourceClaims.
-type (
-	// DevicesChanged reports a new or changed object of one of the three kinds.
-	DevicesChanged struct{ Object metav1.Object }
-	// DevicesRemoved reports a deleted one.
-	DevicesRemoved struct{ Object metav1.Object }
-)
-
-func (e DevicesChanged) apply(c *Cache) {
-	switch object := e.Object.(type) {
+// SetDevices takes in a new or changed DeviceClass, ResourceSlice or ResourceClaim.
+func (c *Cache) SetDevices(object metav1.Object) {
+	switch object := object.(type) {
 	case *resourcev1.DeviceClass:
 		c.ledger.SetClass(object)
 	case *resourcev1.ResourceSlice:
@@ -27,8 +20,9 @@ func (e DevicesChanged) apply(c *Cache) {
 	}
 }
 
-func (e DevicesRemoved) apply(c *Cache) {
-	switch object := e.Object.(type) {
+// RemoveDevices takes in that one of them is deleted.
+func (c *Cache) RemoveDevices(object metav1.Object) {
+	switch object := object.(type) {
 	case *resourcev1.DeviceClass:
 		c.ledger.RemoveClass(object.Name)
 	case *resourcev1.ResourceSlice:
@@ -38,54 +32,54 @@ func (e DevicesRemoved) apply(c *Cache) {
 	}
 }
 
-// recount passes on whatever an event has changed about the devices of other nodes and pods.
-func (c *Cache) recount() {
+// recharge passes on whatever has changed about the devices of nodes and pods.
+func (c *Cache) recharge() {
 	nodes, pods := c.ledger.Changes()
 	for _, name := range nodes {
-		if n := c.nodes[name]; n != nil {
-			c.advertise(n)
+		if n := c.Node(name); n != nil && c.resize(n) {
+			c.alter(NodeChange{n, n.Object, true})
 		}
 	}
 	for _, uid := range pods {
-		if t := c.tasks[uid]; t != nil && t.app != nil {
-			c.charge(t)
-		} else if f := c.foreign[uid]; f != nil {
-			c.chargeForeign(f.pod)
+		if p := c.pods[uid]; p != nil && p.Ask != nil {
+			c.charge(p)
+			c.changeMember(p)
+		}
+	}
+	if len(nodes) > 0 {
+		// What a missing member would be charged depends on the devices that there are.
+		for g := range c.gangs {
+			if g.namesDevices() && g.Unit.HasMissing() {
+				c.changedApps.add(g.app)
+			}
 		}
 	}
 }
 
-// sizeOf returns what a task is charged now. A placeholder holds devices without taking any.
-func (c *Cache) sizeOf(t *task) (workload.Resources, devices.Charge) {
-	if t.placeholder() {
-		return c.ledger.GroupSize(t.ask.Resources), devices.Charge{}
-	}
-	charge := c.ledger.Pod(t.pod.UID)
-	return withDevices(t.ask.Resources, charge), charge
-}
-
-func withDevices(size workload.Resources, charge devices.Charge) workload.Resources {
-	if len(charge.Candidates) == 0 {
-		return size
-	}
-	return size.Max(charge.Candidates[0])
-}
-
-// charge tells core if a task's size has changed.
-func (c *Cache) charge(t *task) {
-	if t.placeholder() {
-		return // Core would book the difference to the wrong total.
-	}
-	size, charge := c.sizeOf(t)
-	if size.Equal(t.size) && charge.Equal(t.charge) {
+// charge brings a pod's size up to date.
+func (c *Cache) charge(p *Pod) {
+	size := sizes(p.Resources, c.ledger.Pod(p.Key))[0]
+	if size.Equal(p.Size) {
 		return
 	}
-	resized := !size.Equal(t.size)
-	t.size, t.charge = size, charge
-	if t.state == Parked {
-		c.park(t, Park{Failures: t.failures})
+	if n := p.Node; n != nil {
+		n.give(p.Size)
+		n.take(size)
+		c.changes.freed.add(n)
 	}
-	if resized || t.state == Asked {
-		c.emit(Resize{Request: t.request(), Placed: t.node != ""})
+	p.Size = size
+	c.changes.pods.add(p)
+	c.changeMember(p)
+}
+
+// sizes returns what a pod may come to with its devices, the most wanted first.
+func sizes(requests workload.Resources, charge devices.Charge) []workload.Resources {
+	if len(charge.Candidates) == 0 {
+		return []workload.Resources{requests}
 	}
+	all := make([]workload.Resources, len(charge.Candidates))
+	for i, candidate := range charge.Candidates {
+		all[i] = requests.Max(candidate)
+	}
+	return all
 }

@@ -12,8 +12,17 @@ const (
 	StepReserve Step = "Reserve"
 	StepPermit  Step = "Permit"
 	StepPreBind Step = "PreBind"
-	StepBind    Step = "Bind"
+	// StepGang is the wait until all members of the pod's gang have passed PreBind.
+	StepGang Step = "Gang"
+	StepBind Step = "Bind"
 )
+
+func (s Step) awaited() string {
+	if s == StepGang {
+		return "the other members of its gang before it is bound"
+	}
+	return "the " + string(s) + " plugins"
+}
 
 // Failure is how an attempt ended.
 type Failure struct {
@@ -29,6 +38,9 @@ type Failure struct {
 }
 
 func (f Failure) String() string {
+	if f.Step == StepGang {
+		return "The attempt was undone with the rest of its gang: " + f.Cause
+	}
 	if f.Plugin == "" {
 		return fmt.Sprintf("%s failed on node %s: %s", f.Step, f.Node, f.Cause)
 	}

@@ -1,32 +1,41 @@
 package cache
 
 import (
-	v1 "k8s.io/api/core/v1"
+	"slices"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-// foreignPod is another scheduler's pod on a node.
-type foreignPod struct {
-	*workload.Foreign
-	pod *v1.Pod
-}
-
-func (c *Cache) setForeign(pod *v1.Pod) {
-	if pod.Spec.NodeName != "" {
-		c.ledger.SetPod(pod, true)
-		c.chargeForeign(pod)
+// setForeign counts another scheduler's pod on its node, or on the one that it is nominated for.
+func (c *Cache) setForeign(p *Pod) {
+	if p.Ask == nil {
+		p.Ask = workload.NewForeign(p.Object)
+	} else {
+		ask := *p.Ask
+		ask.Resources = workload.PodResources(p.Object)
+		p.Ask = &ask
+	}
+	c.ledger.SetPod(p.Object, true)
+	c.charge(p)
+	switch name := p.Object.Spec.NodeName; {
+	case name == "":
+		c.nominate(p, p.Object.Status.NominatedNodeName)
+	case p.State != Running:
+		c.nominate(p, "")
+		c.move(p, Running, c.node(name))
 	}
 }
 
-func (c *Cache) chargeForeign(pod *v1.Pod) {
-	size := withDevices(workload.PodResources(pod), c.ledger.Pod(pod.UID))
-	if old := c.foreign[pod.UID]; old != nil && old.Resources.Equal(size) {
-		old.pod = pod
-		return
+// nominate moves a foreign pod's nomination to a node, or ends it if name is empty.
+func (c *Cache) nominate(p *Pod, name string) {
+	if old := p.nominated; old != nil && old.Name != name {
+		p.nominated = nil
+		old.Nominated = slices.DeleteFunc(old.Nominated, func(other *Pod) bool { return other == p })
+		c.changes.freed.add(old)
+		c.dropIfUnused(old)
 	}
-	foreign := workload.NewForeign(pod)
-	foreign.Resources = size
-	c.foreign[pod.UID] = &foreignPod{foreign, pod}
-	c.emit(SetForeign{foreign})
+	if name != "" && p.nominated == nil {
+		p.nominated = c.node(name)
+		p.nominated.Nominated = append(p.nominated.Nominated, p)
+	}
 }

@@ -1,8 +1,8 @@
 package cache
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -11,205 +11,246 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-// phase is where a gang is in its life. Real pods are held until it runs or is over.
+// gatherTime is how long after one member the next is expected, before a placeholder stands in for it.
+const gatherTime = time.Second
+
+// phase is where a gang is in its life.
 //
-//	fresh ─► admitting ─► reserving ─► running ─► over
-//	                          │                    ▲
-//	                          ├─► resuming ────────┘    Soft: once its placeholders have gone
-//	                          └─► closed                Hard, or no real pod is left
-//
-// A gang with a real pod on a node is running, whatever came before.
+//	waiting ◄─► running      when its first pod is bound, and back if it loses all
+//	  │  │        │
+//	  │  └────────┼─► over   Soft, at the timeout: its pods go one by one
+//	  └───────────┴─► closed Hard, at the timeout; or no real pod is left
 type phase int
 
 const (
-	fresh phase = iota
-	admitting
-	reserving
-	running
-	resuming
-	over
-	closed
+	phaseWaiting phase = iota
+	phaseRunning
+	phaseOver
+	phaseClosed
 )
 
-// gang is the progress of an application's reservation. Its timers are the
-// Cache's own: core's would panic on a pod outside the task groups.
-type gang struct {
-	phase  phase
-	groups map[string]*slots
-	// requests are the placeholders that were asked for and not seen yet, by name.
-	requests map[string]*placeholderRequest
-	// setbacks counts the failures in a row to get or keep a placeholder.
-	setbacks int
-	// trouble is why it makes no progress, if it is not for lack of room.
-	trouble string
-	// loss names the first placeholder that is gone for good.
-	loss string
+// Gang is the progress of an application's task groups.
+type Gang struct {
+	workload.Policy
+	Groups []*Group
+	// Unit is the pods that it lacks of its minimum.
+	Unit *Unit
+	// TimedOut is set once its timeout has passed.
+	TimedOut bool
 
-	wasGated bool
-	// started is set if it was already running when it was first seen.
-	started bool
+	app   *Application
+	phase phase
+	// placeholders counts those that exist, and binding the pods in the pipeline.
+	placeholders, binding int
+	// unwinding is set from the first rollback of an attempt that fails whole to the last.
+	unwinding bool
+	// short is set while it has been told that it runs below its minimum.
+	short bool
 	// ownerDeleted is set if the originator took the placeholders with it.
 	ownerDeleted bool
-	failure      string
-	// successors came while it was closed. They start the application afresh.
-	successors map[types.UID]*task
+	placeholderOrders
 
-	// retryAt ends a back-off, and unseenAt the wait for the watch to show new placeholders.
-	timeoutAt, retryAt, unseenAt, idleAt time.Time
+	timerStart                           time.Time
+	timeoutAt, gatherAt, retryAt, idleAt time.Time
 }
 
-func newGang(definition *workload.Gang) *gang {
-	g := &gang{
-		groups:     map[string]*slots{},
-		requests:   map[string]*placeholderRequest{},
-		successors: map[types.UID]*task{},
-	}
+// Group is a task group of a Gang.
+type Group struct {
+	*workload.TaskGroup
+	// Required is how many members the gang needs. It falls below MinMember when places are given up.
+	Required int
+	// Filled counts the members and placeholders that have a node and are not leaving.
+	Filled int
+	// Started counts the members that were ever bound, up to MinMember.
+	Started int
+
+	gang *Gang
+	// members is the part of Filled that is no placeholder.
+	members      int
+	placeholders map[types.UID]*Pod
+	// lost counts the members that had a node and went. Their owner makes them again, so no placeholder does.
+	lost int
+	// missing is how many more placeholders it needs, and requested how many of those are on order.
+	missing, requested int
+	// enlarged is nil unless a member has turned out larger than minResource.
+	enlarged workload.Resources
+	// standIn is what is planned for a member that is missing.
+	standIn *Member
+}
+
+func newGang(app *Application) *Gang {
+	definition := app.Application.Gang
+	g := &Gang{Policy: definition.Policy, app: app}
+	g.Unit, g.requests = &Unit{App: app, Gang: g}, map[string]*placeholderRequest{}
 	for i := range definition.Groups {
-		g.groups[definition.Groups[i].Name] = &slots{TaskGroup: &definition.Groups[i]}
+		if group := &definition.Groups[i]; group.MinMember > 0 {
+			g.Groups = append(g.Groups, &Group{TaskGroup: group, Required: int(group.MinMember), gang: g, placeholders: map[types.UID]*Pod{}})
+		}
 	}
 	return g
 }
 
-func (g *gang) holdsPods() bool { return g != nil && g.phase != running && g.phase != over }
-func (g *gang) holdsRoom() bool { return g != nil && g.phase == running }
-func (g *gang) closing() bool   { return g != nil && g.phase == closed }
-
-// obstacle returns what keeps a gang from being reserved, other than a lack of room.
-func (g *gang) obstacle() string { return cmp.Or(g.loss, g.trouble) }
-
-func (app *application) gangCause() Cause {
-	message := fmt.Sprintf("Waiting for the gang of application %s to reserve its placeholders", app.ID)
-	if obstacle := app.gang.obstacle(); obstacle != "" {
-		return Cause{Kind: CauseGang, Message: message + ": " + obstacle, Gist: cmp.Or(app.gang.loss, "trouble")}
-	}
-	return Cause{Kind: CauseGang, Message: message}
+// WholeWithout reports whether the gang would have all that it needs if each group lost some pods.
+func (g *Gang) WholeWithout(taken map[*Group]int) bool {
+	return g.phase <= phaseRunning && !slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled-taken[group] < group.Required })
 }
 
-// advanceGang makes every transition that is due.
-func (c *Cache) advanceGang(app *application) {
-	g := app.gang
-	if app.realPods() == 0 {
-		c.idle(app)
+func (g *Gang) namesDevices() bool {
+	return slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.standIn != nil && group.standIn.Size.HasDevices() })
+}
+
+// count adds a pod, as it is now, to the group's counts, or takes it off.
+func (group *Group) count(p *Pod, sign int) {
+	if group == nil {
 		return
 	}
-	if g.phase == fresh {
-		c.beginGang(app)
+	if p.State == Binding {
+		group.gang.binding += sign
 	}
-	if g.phase == reserving && g.reserved() {
-		c.tellOriginator(app, v1.EventTypeNormal, "GangReservationComplete", "All placeholders are bound")
-		c.run(app, running)
-	}
-	if (g.phase == resuming || g.phase == closed) && app.placeholders == 0 {
-		// A closed gang has a real pod only if something else has bound it.
-		c.run(app, over)
-		c.admitSuccessors(g)
-	}
-	if g.phase == reserving || (g.phase == running && !g.started) {
-		c.replenish(app)
-	}
-}
-
-func (c *Cache) beginGang(app *application) {
-	g, timeout := app.gang, app.Gang.Timeout
-	// Creation times are rounded down to the second.
-	if age := c.opts.Clock.Since(app.Created) - time.Second; app.placeholders == 0 && timeout > 0 && age > timeout && !g.wasGated {
-		c.tellOriginator(app, v1.EventTypeWarning, "PlaceholderTimeout", "The gang's timeout had passed before it could start")
-		c.giveUp(app, timeoutMessage(app))
-		return
-	}
-	g.phase = admitting
-	c.emit(AdmitGang{app.Application})
-}
-
-func (e GangAnswered) apply(c *Cache) {
-	app := c.gangOf(e.Application)
-	if app == nil || app.gang.phase != admitting {
-		return
-	}
-	switch {
-	case e.Rejection == nil:
-		app.gang.phase, app.gang.setbacks = reserving, 0
-		c.setTrouble(app, "")
-		c.tellOriginator(app, v1.EventTypeNormal, "CreatingPlaceholders", "Creating the placeholders of application "+app.ID)
-	case e.Rejection.Final:
-		c.failGang(app, reasonRejected, e.Rejection.Reason)
-	default:
-		c.setTrouble(app, e.Rejection.Reason)
-		c.backOff(app.gang)
-	}
-	c.advance(app)
-}
-
-// gangOf returns nil if the application has ended, even if its id is in use again.
-func (c *Cache) gangOf(definition *workload.Application) *application {
-	if app := c.gangs[definition.ID]; app != nil && app.Application == definition {
-		return app
-	}
-	return nil
-}
-
-func (c *Cache) setTrouble(app *application, trouble string) {
-	changed := (trouble == "") != (app.gang.trouble == "")
-	app.gang.trouble = trouble
-	if changed {
-		c.explainHeld(app)
-	}
-}
-
-func (c *Cache) explainHeld(app *application) {
-	if app.gang.holdsPods() {
-		for _, t := range app.held() {
-			c.explain(t, app.gangCause())
+	if p.Node != nil && !p.Leaving() {
+		group.Filled += sign
+		if !p.Placeholder {
+			group.members += sign
 		}
 	}
 }
 
-func (app *application) held() []*task {
-	return app.inOrder(func(t *task) bool { return t.state == Held && !t.placeholder() })
-}
-
-// run lets the real pods go.
-func (c *Cache) run(app *application, next phase) {
-	app.gang.phase = next
-	c.emit(EndReservation{Application: app.Application})
-	for _, t := range app.held() {
-		// During recovery a task is started only after all have joined.
-		if t.cause.Kind == CauseGang {
-			c.park(t, Park{})
+// joinGang puts a pod that has no state yet in its task group, if it has one.
+func (c *Cache) joinGang(p *Pod) {
+	g := p.App.Gang
+	if g != nil {
+		c.gangs[g] = struct{}{}
+		if at := slices.IndexFunc(g.Groups, func(group *Group) bool { return group.Name == p.TaskGroup }); at >= 0 {
+			p.Group = g.Groups[at]
+		}
+	}
+	switch {
+	case p.Placeholder:
+		c.placeholderJoined(p)
+	case g != nil:
+		g.idleAt = time.Time{}
+		if p.Group != nil || g.gatherAt.IsZero() && g.wanted == 0 {
+			g.gatherAt = c.after(gatherTime)
 		}
 	}
 }
 
-func (c *Cache) boundInGang(t *task) {
-	app, g := t.app, t.app.gang
+func (c *Cache) boundInGang(p *Pod, expected bool) {
+	g := p.App.Gang
+	if p.Placeholder {
+		c.placeholderBound(p, expected)
+	} else if p.Group != nil {
+		p.Group.Started = min(p.Group.Started+1, int(p.Group.MinMember))
+	}
+	g.Unit.Verdict.Fruitless = 0
+	if g.phase == phaseWaiting && (expected || !p.Placeholder) {
+		g.phase, g.Unit.Verdict = phaseRunning, Verdict{}
+		c.StartTimer(g)
+		if expected {
+			c.tellGang(g, v1.EventTypeNormal, "GangReservationComplete", "All members of the gang have their room")
+		}
+	}
+}
+
+// rolledBackInGang keeps the room of a member whose gang has started, or may have.
+func (c *Cache) rolledBackInGang(place Place, failure Failure, preempted bool) {
+	p := place.Member.Pod
+	g := p.App.Gang
+	g.unwinding = g.unwinding || failure.Step != StepBind
+	if p.keepUntil.IsZero() {
+		p.keepUntil = c.now().Add(g.timeout())
+	}
+	started := g.phase == phaseRunning || (g.phase == phaseWaiting && failure.Step == StepBind)
+	if !started || preempted || p.Leaving() || place.Node.Object == nil || !p.keepUntil.After(c.now()) {
+		return
+	}
+	if h := g.Unit.Hold; h == nil || h.Kind != Keeping {
+		c.SetHold(&Hold{Unit: g.Unit, Kind: Keeping, Deadline: p.keepUntil})
+		c.wakeBy(p.keepUntil)
+	}
+	g.Unit.Hold.add(place)
+}
+
+// loseFromGang notes that a pod which had a place is giving it up.
+func (c *Cache) loseFromGang(p *Pod) {
 	switch {
-	case t.placeholder():
-		c.placeholderBound(t)
-	case g.phase <= reserving:
-		c.resumeRunning(app)
+	case p.Placeholder:
+		c.placeholderLost(p)
+	case p.State == Running:
+		p.Group.lost++
 	}
 }
 
-// resumeRunning takes up a gang that started before this scheduler did.
-func (c *Cache) resumeRunning(app *application) {
-	app.gang.started = true
-	c.startGangTimer(app)
-	c.run(app, running)
-}
-
-func (g *gang) realPodJoined(t *task) {
-	g.idleAt = time.Time{}
-	if s := g.groups[t.ask.TaskGroup]; s != nil {
-		s.members++
+func (c *Cache) leaveGang(p *Pod) {
+	g := p.App.Gang
+	if p.Group != nil && !p.Leaving() {
+		c.loseFromGang(p)
 	}
-}
-
-func (c *Cache) realPodLeft(t *task) {
-	app, g := t.app, t.app.gang
-	if s := g.groups[t.ask.TaskGroup]; s != nil && t.state != Running {
-		s.members--
+	switch {
+	case p.Placeholder:
+		g.placeholders--
+		if p.Group != nil {
+			delete(p.Group.placeholders, p.Key)
+		}
+	case p.Group != nil && p.State != Running:
+		g.gatherAt = c.after(gatherTime)
 	}
-	if t.pod.UID == app.owner.UID && t.pod.DeletionTimestamp != nil {
+	if p.App.Originator(p) && p.Object.DeletionTimestamp != nil {
 		g.ownerDeleted = true
 	}
+}
+
+// advanceGang makes every transition that is due, and then forms the gang's unit.
+func (c *Cache) advanceGang(g *Gang) {
+	g.unwinding = g.unwinding && g.binding > 0
+	switch {
+	case len(g.app.Pods) == g.placeholders:
+		c.idle(g)
+	case g.phase == phaseClosed && g.placeholders == 0:
+		// It has a real pod only because something else has bound that.
+		g.phase = phaseOver
+		c.retryGated(g.app.key())
+	case g.phase == phaseRunning && g.lostAll():
+		c.startOver(g)
+	case g.phase == phaseWaiting && g.TimedOut && g.binding == 0:
+		c.giveUp(g, fmt.Sprintf("Scheduling has timed out due to insufficient resources: the gang of application %s was not reserved in time", g.app.ID))
+	}
+	c.checkMinimum(g)
+	c.formUnit(g)
+	c.orderPlaceholders(g)
+}
+
+// lostAll reports whether new pods wait, and nothing is left of those that ran.
+func (g *Gang) lostAll() bool {
+	if len(g.app.Pending) == 0 || slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled > 0 }) {
+		return false
+	}
+	for _, p := range g.app.Pods {
+		if p.Node != nil && !p.Leaving() {
+			return false
+		}
+	}
+	return slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.lost > 0 })
+}
+
+// startOver makes a gang that is being made again wait its turn, and start whole, like a new one.
+func (c *Cache) startOver(g *Gang) {
+	g.phase, g.TimedOut, g.short = phaseWaiting, false, false
+	g.timerStart, g.timeoutAt = time.Time{}, time.Time{}
+	for _, group := range g.Groups {
+		group.Required, group.lost = int(group.MinMember), 0
+	}
+}
+
+func (c *Cache) checkMinimum(g *Gang) {
+	filled, required, lost := 0, 0, 0
+	for _, group := range g.Groups {
+		filled, required, lost = filled+min(group.Filled, group.Required), required+group.Required, lost+group.lost
+	}
+	short := g.phase == phaseRunning && lost > 0 && filled > 0 && filled < required
+	if short && !g.short {
+		c.tellGang(g, v1.EventTypeWarning, "GangBelowMinimum",
+			fmt.Sprintf("The gang of application %s is below its minimum: %d of %d members have a node", g.app.ID, filled, required))
+	}
+	g.short = short
 }

@@ -1,64 +1,111 @@
 package cache
 
 import (
+	"cmp"
 	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-// apply counts every bound pod before any other is asked for, and only then
-// lets the gangs see what they lack.
-func (e Recovered) apply(c *Cache) {
-	var ours []PodChanged
-	for _, found := range e.Pods {
-		switch {
-		case gone(found.Pod):
-		case slices.Contains(c.opts.SchedulerNames, found.Pod.Spec.SchedulerName):
-			ours = append(ours, found)
-		default:
-			c.setForeign(found.Pod)
+// Recover takes in all pods that exist at the start. Ran are the placeholders'
+// originators that have finished on a node, which the watch does not show.
+func (c *Cache) Recover(pods []*v1.Pod, ran sets.Set[types.UID]) {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return !c.Keeps(pod) })
+	slices.SortFunc(pods, older)
+	c.recoverApplications(pods)
+	for _, pod := range pods {
+		c.SetPod(pod)
+		if p := c.pods[pod.UID]; p.State == Pending {
+			p.since = pod.CreationTimestamp.Time
+			if p.own != nil {
+				p.own.Since = p.since
+			}
 		}
 	}
-	slices.SortFunc(ours, func(a, b PodChanged) int { return older(a.Pod, b.Pod) })
-	c.recoverApplications(ours)
-
-	var bound, pending []*task
-	for _, found := range ours {
-		switch t := c.add(found); {
-		case t.app == nil:
-		case found.Pod.Spec.NodeName != "":
-			bound = append(bound, t)
-		default:
-			pending = append(pending, t)
+	for _, app := range c.apps {
+		if app.Gang != nil {
+			c.recoverGang(app.Gang, ran.Has(app.owner.UID))
 		}
-	}
-	for _, t := range append(bound, pending...) {
-		c.start(t)
-	}
-	for _, app := range inOrder(c.gangs) {
-		if app.gang.phase == fresh && app.realPods() > 0 && e.Ran.Has(app.owner.UID) {
-			// An originator that has finished has run, so the gang has too.
-			c.resumeRunning(app)
-		}
-		c.advance(app)
+		c.changedApps.add(app)
 	}
 }
 
-// recoverApplications defines each application by its oldest pod. If that one
-// knows of no gang, the originator has gone, and a placeholder knows better.
-func (c *Cache) recoverApplications(oldestFirst []PodChanged) {
-	for _, e := range oldestFirst {
-		if len(e.Pod.Spec.SchedulingGates) > 0 {
+// older orders pods by age. Creation times are in whole seconds, so among equals a pod
+// that could have started a gang goes first. The versions of waiting pods tell the rest.
+func older(a, b *v1.Pod) int {
+	rank := func(pod *v1.Pod) int {
+		switch {
+		case workload.IsPlaceholder(pod):
+			return 4
+		case pod.Annotations[workload.AnnotationTaskGroups] != "":
+			return 0
+		case pod.Spec.NodeName != "":
+			return 1
+		default:
+			return 2
+		}
+	}
+	order := cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(rank(a), rank(b)))
+	if order == 0 && rank(a) == 2 {
+		order, _ = resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion) // Versions that are no numbers are equal.
+	}
+	return cmp.Or(order, cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+}
+
+// recoverApplications defines each gang's application by its oldest pod. If that
+// one knows of no gang, the originator has gone, and a placeholder knows better.
+func (c *Cache) recoverApplications(oldestFirst []*v1.Pod) {
+	first := map[appKey]*v1.Pod{}
+	for _, pod := range oldestFirst {
+		if !c.ours(pod) || len(pod.Spec.SchedulingGates) > 0 {
 			continue
 		}
-		app := c.apps[workload.ApplicationID(e.Pod, c.opts.Workload)]
-		switch placeholder := workload.IsPlaceholder(e.Pod); {
-		case app == nil, placeholder && app.gang == nil:
-			c.newApplication(e)
-		case placeholder:
-			if _, uid := workload.Originator(e.Pod); uid != "" {
-				app.owner = workload.OwnerOf(e.Pod)
+		key := c.keyOf(pod)
+		if first[key] == nil {
+			first[key] = pod
+		}
+		if !workload.IsPlaceholder(pod) {
+			continue
+		}
+		if c.apps[key] == nil {
+			if c.apps[key] = c.define(first[key]); c.apps[key].Gang == nil {
+				c.apps[key] = c.define(pod)
 			}
 		}
+		if _, uid := workload.Originator(pod); uid != "" {
+			c.apps[key].owner = workload.OwnerOf(pod)
+		}
+	}
+}
+
+// recoverGang takes a gang up at the stage that its pods show.
+func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
+	var start time.Time
+	present := map[*Group]int{}
+	for _, p := range g.app.Pods {
+		present[p.Group]++
+		if stored := workload.GangTimerStart(p.Object); !stored.IsZero() && (start.IsZero() || stored.Before(start)) {
+			start = stored
+		}
+	}
+	if g.phase == phaseWaiting && len(g.app.Pods) > g.placeholders && (ownerRan || g.WholeWithout(nil)) {
+		g.phase = phaseRunning
+		c.StartTimer(g)
+	}
+	if !start.IsZero() {
+		c.setTimer(g, start)
+	}
+	if g.phase == phaseRunning {
+		// Nothing tells a member that has finished from one that never came, so no new placeholder is made.
+		for _, group := range g.Groups {
+			group.lost = max(0, group.Required-present[group])
+		}
+		g.short = true
 	}
 }

@@ -1,13 +1,17 @@
 package cache
 
 import (
+	"iter"
+	"maps"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-// View is a copy of the Cache for the state dump and the audit. The dump is
-// served without authentication, so it holds nothing from a pod's spec.
+// View is a copy of the Cache for the state dump and the audit. It holds
+// nothing from a pod's spec, which may have secrets.
 type View struct {
 	Statistics Statistics             `json:"statistics"`
 	Nodes      map[string]*NodeView   `json:"nodes"`
@@ -39,52 +43,44 @@ type PodView struct {
 	Node        string             `json:"node,omitempty"`
 	Size        workload.Resources `json:"size,omitempty"`
 	Foreign     bool               `json:"foreign,omitempty"`
+	// Failures counts its failed attempts.
+	Failures int `json:"failures,omitempty"`
 }
 
 // View returns the present state.
 func (c *Cache) View() View {
 	view := View{
-		Statistics:      Statistics{Nodes: len(c.nodes), Pods: len(c.tasks) + len(c.foreign), Applications: len(c.apps)},
 		Nodes:           make(map[string]*NodeView, len(c.nodes)),
-		Pods:            make(map[types.UID]*PodView, len(c.tasks)+len(c.foreign)),
+		Pods:            make(map[types.UID]*PodView, len(c.pods)),
 		SchedulingState: map[State]int{},
 	}
-	for name, n := range c.nodes {
-		view.Nodes[name] = &NodeView{Capacity: n.told.Capacity, Schedulable: n.told.Schedulable, Pods: []types.UID{}}
+	for n := range c.Nodes() {
+		view.Nodes[n.Name] = &NodeView{Capacity: n.Capacity, Schedulable: !n.Object.Spec.Unschedulable, Pods: slices.AppendSeq([]types.UID{}, maps.Keys(n.Pods))}
 	}
-	for uid, t := range c.tasks {
-		pod := &PodView{Namespace: t.pod.Namespace, Name: t.pod.Name, State: t.state, Node: t.node, Size: t.size}
-		if t.app != nil {
-			pod.Application = t.app.ID
+	for uid, p := range c.pods {
+		pod := &PodView{Namespace: p.Object.Namespace, Name: p.Object.Name, State: p.State, Size: p.Size, Foreign: p.foreign, Failures: p.Failures}
+		if p.App != nil {
+			pod.Application = p.App.ID
+		}
+		if p.Node != nil {
+			pod.Node = p.Node.Name
+		}
+		if !p.foreign {
+			view.SchedulingState[p.State]++
 		}
 		view.Pods[uid] = pod
-		view.SchedulingState[t.state]++
 	}
-	for uid, f := range c.foreign {
-		view.Pods[uid] = &PodView{Namespace: f.Namespace, Name: f.Name, State: Running, Node: f.Node, Size: f.Resources, Foreign: true}
-	}
-	for uid, pod := range view.Pods {
-		if n := view.Nodes[pod.Node]; n != nil {
-			n.Pods = append(n.Pods, uid)
-		}
-	}
+	view.Statistics = Statistics{Nodes: len(view.Nodes), Pods: len(view.Pods), Applications: len(c.apps)}
 	return view
 }
 
-// Waiting counts the pods that are not bound, by what holds them. Every kind is present.
-func (c *Cache) Waiting() map[CauseKind]int {
-	counts := map[CauseKind]int{
-		CauseCluster: 0, CauseQuota: 0, CauseGang: 0, CauseGate: 0,
-		CausePreemption: 0, CauseBinding: 0, CauseError: 0, CauseUnknown: 0,
-	}
-	for _, t := range c.tasks {
-		switch {
-		case t.state == Running || t.state == Failed:
-		case t.cause.Kind == "":
-			counts[CauseUnknown]++
-		default:
-			counts[t.cause.Kind]++
+// Unbound returns our pods that are not bound and not given up, in no order.
+func (c *Cache) Unbound() iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for _, p := range c.pods {
+			if !p.foreign && p.State != Running && p.State != Failed && !yield(p) {
+				return
+			}
 		}
 	}
-	return counts
 }

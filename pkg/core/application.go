@@ -5,10 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/apache/yunikorn-core/pkg/common"
+	"github.com/apache/yunikorn-core/pkg/common/resources"
+	"github.com/apache/yunikorn-core/pkg/rmproxy/rmevent"
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
 	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
 	sicommon "github.com/apache/yunikorn-scheduler-interface/lib/go/common"
@@ -19,7 +20,6 @@ import (
 )
 
 const (
-	rootQueue = "root"
 	// rejectionGrace lets a queue that is created together with its pods arrive.
 	rejectionGrace = 2 * time.Second
 	// rejectionMemory spares core the same question from each pod of an application.
@@ -28,67 +28,73 @@ const (
 
 var errRecoveryQueue = errors.New("queue " + common.RecoveryQueueFull + " is only for pods that already run")
 
-// application is added to core when its first pod is, and again whenever it has
-// run empty: one that core revives from Completing skips maxapplications.
+// Rejection is core's reason for not taking an application.
+type Rejection struct {
+	Reason string
+	// Final is set when there is no point in asking again.
+	Final bool
+}
+
+// application is added to core when its first pod needs that, and again whenever
+// it has run empty: one that core revives from Completing skips maxapplications.
 type application struct {
-	*workload.Application
+	*cache.Application
+	// id is its own, unless an application of another namespace had that first.
+	id string
 	// object is core's, and nil while the application is not in core.
 	object *objects.Application
-	// queues is the path from the root's child down to its own queue.
-	queues []*objects.Queue
+	// queue is nil until core has first accepted it.
+	queue *Queue
+	// inCore counts its asks and allocations, and spent is set once it has run empty.
 	inCore int
-	// pendingAt counts the pending asks by priority.
-	pendingAt map[int32]int
-	// spent is set once it has run empty.
-	spent   bool
-	waiting map[*Pod]struct{}
+	spent  bool
+	// recovered is set if it ran before the scheduler started.
+	recovered bool
 
-	// intruded is set if a pod that named its own node has started it, past the placement rules.
-	intruded               bool
-	accepted               bool
 	rejection              string
 	firstRejected, retryAt time.Time
 	endedAt                time.Time
 
-	gangState
+	turns appTurns
 }
 
-// application returns the record for a definition. An id that is used again
-// starts a new application.
-func (c *Core) application(definition *workload.Application) *application {
-	app := c.apps[definition.ID]
-	if app != nil && app.Application == definition {
+func (c *Core) application(record *cache.Application) *application {
+	if app := c.apps[record]; app != nil {
 		return app
 	}
-	if app != nil {
-		c.retire(app)
+	app := &application{Application: record, id: record.ID}
+	for other := c.ids[app.id]; other != nil; other = c.ids[app.id] {
+		if other.endedAt.IsZero() {
+			app.id += "@" + record.Namespace
+		} else {
+			c.retire(other)
+		}
 	}
-	app = &application{Application: definition, waiting: map[*Pod]struct{}{}, pendingAt: map[int32]int{}}
-	c.apps[app.ID] = app
+	c.apps[record], c.ids[app.id] = app, app
 	return app
 }
 
-// enter makes sure that an application is in core and ready for an ask.
-func (c *Core) enter(app *application) *cache.Rejection {
+// Recovered notes that the applications in core now were found running. Their
+// further pods may start even if no queue would take them any more.
+func (c *Core) Recovered() {
+	for _, app := range c.apps {
+		app.recovered = true
+	}
+}
+
+// enter makes sure that an application is in core and may be given room.
+func (c *Core) enter(app *application) *Rejection {
 	if c.ready(app) {
-		if app.intruded && common.IsRecoveryQueue(app.object.GetQueuePath()) {
-			return &cache.Rejection{Reason: errRecoveryQueue.Error()}
+		if !app.recovered && common.IsRecoveryQueue(app.queue.Name) {
+			// A pod that named its own node has started it, past the placement rules.
+			return &Rejection{Reason: errRecoveryQueue.Error()}
 		}
 		return nil
 	}
-	now := time.Now()
-	if now.After(app.retryAt) {
-		request, wasAccepted := app.request(!app.reserved), app.accepted
-		err := c.addApplication(app, request)
-		if err != nil && app.accepted && request.PlaceholderAsk != nil {
-			// Its queue has changed, and would no longer admit the gang.
-			err = c.addApplication(app, app.request(false))
-		}
-		if err == nil && common.IsRecoveryQueue(app.object.GetQueuePath()) {
-			// Core lets a pod name that queue, which has no limits.
-			c.sendRemoval(app.ID)
-			app.object, app.accepted, err = nil, wasAccepted, errRecoveryQueue
-		}
+	now, accepted := c.opts.Clock.Now(), app.queue != nil
+	if !now.Before(app.retryAt) {
+		// A gang is checked against its queue's maximum and sort policy only when it is new.
+		err := c.addApplication(app, app.request(!accepted), false)
 		if err == nil {
 			return nil
 		}
@@ -97,31 +103,26 @@ func (c *Core) enter(app *application) *cache.Rejection {
 			app.firstRejected = now
 		}
 	}
-	return &cache.Rejection{Reason: app.rejection, Final: !app.accepted && now.Sub(app.firstRejected) >= rejectionGrace}
+	return &Rejection{Reason: app.rejection, Final: !accepted && now.Sub(app.firstRejected) >= rejectionGrace}
 }
 
 // force gets the application of a running pod into core, whatever has happened
 // to its queue. It gives up what core objects to, one thing at a time.
-func (c *Core) force(app *application, placeholder bool) error {
+func (c *Core) force(app *application) (err error) {
 	if c.ready(app) {
 		return nil
 	}
-	app.intruded = app.intruded || (c.open && !app.accepted)
-	var err error
 	for _, concede := range []func(*si.AddApplicationRequest){
 		func(*si.AddApplicationRequest) {},
-		func(r *si.AddApplicationRequest) { r.PlaceholderAsk = nil },
-		func(r *si.AddApplicationRequest) { r.PlaceholderAsk, r.QueueName = nil, "" },
+		func(r *si.AddApplicationRequest) { r.QueueName = "" },
 		func(r *si.AddApplicationRequest) {
-			r.PlaceholderAsk, r.QueueName, r.Ugi = nil, "", &si.UserGroupInformation{User: workload.DefaultUser}
-			r.Tags = map[string]string{sicommon.AppTagCreateForce: "true"}
+			r.QueueName, r.Ugi, r.Tags = "", &si.UserGroupInformation{User: workload.DefaultUser}, map[string]string{}
 		},
 	} {
-		request := app.request(placeholder && !app.reserved)
-		request.Tags[sicommon.AppTagCreateForce] = "true"
+		request := app.request(false)
 		concede(request)
-		if err = c.addApplication(app, request); err == nil {
-			return nil
+		if err = c.addApplication(app, request, true); err == nil {
+			break
 		}
 	}
 	return err
@@ -130,91 +131,159 @@ func (c *Core) force(app *application, placeholder bool) error {
 // ready reports whether an application can take pods as it is. It removes a spent one.
 func (c *Core) ready(app *application) bool {
 	if app.object != nil && app.spent {
-		c.sendRemoval(app.ID)
-		app.object = nil
+		c.removeApplication(app)
 	}
 	return app.object != nil
 }
 
 func (app *application) request(withGang bool) *si.AddApplicationRequest {
 	request := &si.AddApplicationRequest{
-		ApplicationID:       app.ID,
+		ApplicationID:       app.id,
 		QueueName:           app.Queue,
 		Ugi:                 &si.UserGroupInformation{User: app.User, Groups: slices.Clone(app.Groups)},
 		Tags:                maps.Clone(app.Tags),
 		GangSchedulingStyle: objects.Soft,
 	}
-	request.Tags[sicommon.AppTagCreateForce] = strconv.FormatBool(false)
 	if withGang && app.Gang != nil {
-		request.PlaceholderAsk = toSI(app.Gang.Total())
-		if app.Gang.Hard {
-			request.GangSchedulingStyle = objects.Hard
-		}
+		request.PlaceholderAsk = toSI(app.Application.Application.Gang.Total())
 	}
 	return request
 }
 
-func (c *Core) addApplication(app *application, request *si.AddApplicationRequest) error {
-	if n := len(app.queues); n > 0 && c.partition.GetQueue(app.queues[n-1].QueuePath) != nil {
+func (c *Core) addApplication(app *application, request *si.AddApplicationRequest, forced bool) error {
+	if app.queue != nil && c.partition.GetQueue(app.queue.Name) != nil {
 		// Its queue has had these, and may have had newer ones from a later application.
 		delete(request.Tags, sicommon.AppTagNamespaceResourceQuota)
 		delete(request.Tags, sicommon.AppTagNamespaceResourceGuaranteed)
 		delete(request.Tags, sicommon.AppTagNamespaceResourceMaxApps)
 	}
-	if err := c.sendApplication(request); err != nil {
-		c.rememberRejected(app.ID)
+	request.PartitionName, request.Tags[sicommon.AppTagCreateForce] = c.partition.Name, strconv.FormatBool(forced)
+	updateApplications(c.cluster, &rmevent.RMUpdateApplicationEvent{Request: &si.ApplicationRequest{
+		RmID: c.opts.Config.ClusterID, New: []*si.AddApplicationRequest{request},
+	}})
+	if err := c.answer(); err != nil {
+		c.rememberRejected(app.id)
 		return err
 	}
-	app.object = c.partition.GetApplication(app.ID)
-	// Core would file a finished application from another goroutine, and by its id.
-	app.object.SetTerminatedCallback(nil)
-	stopGangTimer(app.object)
-	app.accepted, app.spent, app.yieldsTo = true, false, nil
-
-	app.queues = nil
-	queue := c.partition.GetQueue(rootQueue)
-	for _, name := range strings.Split(app.object.GetQueuePath(), ".")[1:] {
-		if queue = queue.GetChildQueue(name); queue == nil {
-			// Core sweeps empty queues away on a goroutine of its own, and has just taken this one.
-			c.sendRemoval(app.ID)
-			app.object, app.queues = nil, nil
-			return c.addApplication(app, request)
-		}
-		app.queues = append(app.queues, queue)
+	object := c.partition.GetApplication(app.id)
+	if !forced && common.IsRecoveryQueue(object.GetQueuePath()) {
+		c.sendRemoval(app.id) // Core lets a pod name that queue, which has no limits.
+		return errRecoveryQueue
 	}
+	queue := c.queueAt(object.GetQueuePath())
+	if queue == nil {
+		// Core sweeps empty queues away on a goroutine of its own, and has just taken this one.
+		c.sendRemoval(app.id)
+		return c.addApplication(app, request, forced)
+	}
+	// Core would file a finished application from another goroutine, and by its id.
+	object.SetTerminatedCallback(nil)
+	app.object, app.queue, app.spent = object, queue, false
+	c.joinQueue(queue)
 	return nil
 }
 
-// vacate deals with an application whose last pod may have left core.
-func (c *Core) vacate(app *application) {
-	if app.inCore > 0 || app.object == nil {
+func (c *Core) removeApplication(app *application) {
+	app.untrack()
+	c.sendRemoval(app.id)
+	app.object = nil
+	c.leaveQueue(app.queue)
+}
+
+func (c *Core) sendRemoval(id string) {
+	updateApplications(c.cluster, &rmevent.RMUpdateApplicationEvent{Request: &si.ApplicationRequest{
+		RmID:   c.opts.Config.ClusterID,
+		Remove: []*si.RemoveApplicationRequest{{ApplicationID: id, PartitionName: c.partition.Name}},
+	}})
+}
+
+// beforeRelease keeps an application from completing because a pod leaves core.
+func (c *Core) beforeRelease(app *application, leaving *cache.Pod) {
+	if app.Failure != "" {
+		app.fail()
 		return
 	}
-	app.spent = true
-	// One that never ran would count towards maxapplications in its parent queues for good.
-	for _, queue := range append([]*objects.Queue{c.partition.GetQueue(rootQueue)}, app.queues...) {
-		queue.Lock()
-		delete(startingApps(queue), app.ID)
-		queue.Unlock()
+	if app.inCore > 1 {
+		return
+	}
+	for _, p := range app.Pending {
+		if p != leaving && c.allocations[p.Key] == nil {
+			c.send(p, app, "")
+			return
+		}
 	}
 }
 
-// revive takes an application out of Completing, where losing its last placeholder would end it.
-func (app *application) revive() {
-	if app.object.IsCompleting() {
+func (c *Core) afterRelease(app *application, released *allocation) {
+	app.inCore--
+	app.spent = app.inCore == 0
+	if !app.spent && app.object.IsCompleting() {
+		// Only placeholders are left. Core has taken the application off its user's and group's lists.
 		app.run()
+		ugm.GetUserManager().IncreaseTrackedResource(app.queue.Name, app.id, resources.NewResource(), app.object.GetUser())
 	}
+	if released.node != "" || app.spent {
+		c.usageChanged(app)
+		c.relax(app)
+	}
+	if app.spent {
+		// If its last pod was an ask, core would go on counting it towards its user's maxapplications.
+		app.untrack()
+	}
+	app.showGang()
 }
 
-// relinkGroup keeps a placeholder's release from missing its group's usage. Core
-// unlinks the group when the last real pod goes, and links it on this question.
-func (app *application) relinkGroup() {
-	ugm.GetUserManager().CanRunApp(app.object.GetQueuePath(), app.ID, app.object.GetUser())
-}
-
-// run moves an application from Accepted or Completing to Running, which cannot fail.
+// run moves an application to Running, which cannot fail from New, Accepted or Completing.
 func (app *application) run() {
 	app.object.Lock()
 	defer app.object.Unlock()
+	if app.object.IsNew() {
+		_ = app.object.HandleApplicationEvent(objects.RunApplication)
+	}
 	_ = app.object.HandleApplicationEvent(objects.RunApplication)
+}
+
+// fail moves an application to Failing, unless it has got that far.
+func (app *application) fail() {
+	if !app.object.IsFailing() && !app.object.IsFailed() {
+		_ = app.object.FailApplication(app.Failure) // One that is Completing completes instead.
+	}
+}
+
+func (app *application) usage() *resources.Resource {
+	return resources.Add(app.object.GetAllocatedResource(), app.object.GetPlaceholderResource())
+}
+
+// untrack takes an application off the books of its user and group.
+func (app *application) untrack() {
+	if app.object == nil {
+		return
+	}
+	// The question makes core set up the trackers, without which it logs an error.
+	users, user := ugm.GetUserManager(), app.object.GetUser()
+	users.CanRunApp(app.queue.Name, app.id, user)
+	users.DecreaseTrackedResource(app.queue.Name, app.id, app.usage(), user, true)
+}
+
+// track undoes untrack.
+func (app *application) track() {
+	if app.object != nil && app.object.IsRunning() {
+		ugm.GetUserManager().IncreaseTrackedResource(app.queue.Name, app.id, app.usage(), app.object.GetUser())
+	}
+}
+
+// showGang shows a gang's progress as core would show that of its placeholders.
+func (app *application) showGang() {
+	if app.Gang == nil || app.object == nil {
+		return
+	}
+	data := make(map[string]*objects.PlaceholderData, len(app.Gang.Groups))
+	for _, group := range app.Gang.Groups {
+		entry := &objects.PlaceholderData{TaskGroupName: group.Name, Count: int64(group.MinMember), MinResource: toCore(group.Resources), Replaced: int64(group.Started)}
+		if app.Gang.TimedOut {
+			entry.TimedOut = entry.Count - entry.Replaced
+		}
+		data[group.Name] = entry
+	}
+	setPlaceholderData(app.object, data)
 }

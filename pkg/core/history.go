@@ -4,14 +4,11 @@ import (
 	"time"
 
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
-	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
-	"go.uber.org/zap"
 
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
-// Core keeps every finished application for three days, and sorts the idle
-// ones in each cycle. These bounds keep both from growing with the workload.
+// Core keeps every finished application for three days. These bounds keep that from growing with the workload.
 const (
 	// lingerTime is how long an application without pods shows as Completing, as in core.
 	lingerTime   = 30 * time.Second
@@ -20,41 +17,45 @@ const (
 	maxHistory = 1000
 )
 
-// appHistory is the applications that have ended, oldest first.
-type appHistory struct {
+// history is the applications that have ended, oldest first.
+type history struct {
 	lingering []*application
 	finished  []*objects.Application
 	// expired counts those that core has yet to sweep away.
 	expired int
 }
 
-func (c *Core) endApplication(e cache.EndApplication) {
-	app := c.apps[e.Application.ID]
-	if app == nil || app.Application != e.Application {
+func (c *Core) endApplication(record *cache.Application) {
+	app := c.apps[record]
+	if app == nil {
 		return
 	}
-	c.endReservation(cache.EndReservation{Application: e.Application, Expired: true})
-	if e.Failure != "" && app.accepted && c.enter(app) == nil {
-		// The first call leads to Failing.
-		for range 2 {
-			if err := app.object.FailApplication(e.Failure); err != nil {
-				c.opts.Log.Error("Core did not fail an application", zap.String("application", app.ID), zap.Error(err))
-			}
+	delete(c.apps, record)
+	app.endedAt = c.opts.Clock.Now()
+	if app.object != nil && app.Failure != "" {
+		if app.fail(); app.object.IsFailing() {
+			_ = app.object.FailApplication(app.Failure) // Failing leads to Failed.
 		}
 	}
 	if app.object == nil || !app.object.IsCompleting() {
 		c.retire(app)
 		return
 	}
-	app.endedAt = time.Now()
 	c.history.lingering = append(c.history.lingering, app)
-	c.retireApplications(app.endedAt)
 }
 
-func (c *Core) retireApplications(now time.Time) {
+// NextSync returns when Sync should be called even if nothing has changed, or the zero time.
+func (c *Core) NextSync() time.Time {
+	if len(c.history.lingering) == 0 {
+		return time.Time{}
+	}
+	return c.history.lingering[0].endedAt.Add(lingerTime)
+}
+
+func (c *Core) retireLingering() {
 	h := &c.history
-	for len(h.lingering) > maxLingering || (len(h.lingering) > 0 && now.Sub(h.lingering[0].endedAt) >= lingerTime) {
-		if app := h.lingering[0]; c.apps[app.ID] == app {
+	for len(h.lingering) > maxLingering || (len(h.lingering) > 0 && !c.NextSync().After(c.opts.Clock.Now())) {
+		if app := h.lingering[0]; c.ids[app.id] == app {
 			c.retire(app)
 		}
 		h.lingering[0] = nil
@@ -64,26 +65,23 @@ func (c *Core) retireApplications(now time.Time) {
 
 // retire takes an application without pods out of its queue.
 func (c *Core) retire(app *application) {
-	delete(c.apps, app.ID)
+	delete(c.ids, app.id)
 	if app.object == nil {
 		return
 	}
 	if app.object.IsCompleting() {
-		// One that never had an allocation is still on its user's list, and this takes it off.
-		if tracker := ugm.GetUserManager().GetUserTracker(app.User); tracker != nil && isTracked(tracker, app.ID) {
-			app.object.RemoveAllAllocations()
-		} else {
-			app.object.Lock()
-			_ = app.object.HandleApplicationEvent(objects.CompleteApplication) // Completing leads to Completed.
-			app.object.Unlock()
-		}
+		app.object.Lock()
+		_ = app.object.HandleApplicationEvent(objects.CompleteApplication) // Completing leads to Completed.
+		app.object.Unlock()
 	}
 	if !app.object.IsCompleted() && !app.object.IsFailed() {
-		c.sendRemoval(app.ID)
+		c.removeApplication(app)
 		return
 	}
-	moveTerminatedApp(c.partition, app.ID)
-	queuesByApp(c.partition).RemoveAppQueueMapping(app.ID)
+	app.untrack()
+	moveTerminatedApp(c.partition, app.id)
+	queuesByApp(c.partition).RemoveAppQueueMapping(app.id)
+	c.leaveQueue(app.queue)
 	c.remember(app.object)
 }
 

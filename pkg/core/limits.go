@@ -1,105 +1,98 @@
 package core
 
 import (
-	"strconv"
-
-	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
 	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
-	"github.com/apache/yunikorn-core/pkg/webservice/dao"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
-// limit is a copy of what a queue, or a user or group in a queue, has left.
-type limit struct {
-	// owner is empty for the queue's own limit.
-	owner, queue string
-	headroom     workload.Resources
-	// apps is how many more applications may start, and started those that core
-	// already counts. It is nil if there is no maxapplications.
-	apps    int
-	started sets.Set[string]
-
-	lastReached, message string
+// Limit names the limits of one queue, user or group.
+type Limit struct {
+	Queue       *Queue
+	User, Group string
 }
 
-// books are the limits, each read from core when it is first needed.
-type books struct {
-	queues map[*objects.Queue]*limit
-	// owners holds the limits of users and groups, by queue.
-	owners map[string]map[string]*limit
+// Refusal is what keeps an application from being given more.
+type Refusal struct {
+	// Limits are those that may have to be relaxed.
+	Limits []Limit
+	// Maximum is the lowest queue whose maximum refuses, if nothing else does.
+	Maximum *Queue
 }
 
-func newBooks() books {
-	return books{queues: map[*objects.Queue]*limit{}, owners: map[string]map[string]*limit{}}
-}
+// Withheld returns what is kept for others of a queue's maximum or, for nil, of the application's user's limit.
+type Withheld func(*Queue) workload.Resources
 
-// limitsOf returns the limits on an application, those of the outermost queue first.
-func (b books) limitsOf(app *application) []*limit {
-	var limits []*limit
-	paths := []string{rootQueue}
-	for _, queue := range app.queues {
-		if b.queues[queue] == nil {
-			b.queues[queue] = queueLimit(queue)
+// Refuses returns nil if the limits let an application, which core has accepted, have some more.
+// Unless it has started, it also needs a place under each maxapplications.
+func (c *Core) Refuses(record *cache.Application, more workload.Resources, started bool, withheld Withheld) *Refusal {
+	app := c.apps[record]
+	users, user, leaf := ugm.GetUserManager(), app.object.GetUser(), app.queue
+	started = started || app.object.IsRunning()
+	if !started && !canRunApp(leaf.object, app.id) {
+		refusal := &Refusal{}
+		for q := range leaf.Path() {
+			refusal.Limits = append(refusal.Limits, Limit{Queue: q})
 		}
-		limits, paths = append(limits, b.queues[queue]), append(paths, queue.QueuePath)
+		return refusal
 	}
-	add := func(owner string, usage func() *dao.ResourceUsageDAOInfo) {
-		if b.owners[owner] == nil {
-			b.owners[owner] = map[string]*limit{}
-			collectLimits(owner, usage(), b.owners[owner])
-		}
-		for _, path := range paths {
-			if l := b.owners[owner][path]; l != nil {
-				limits = append(limits, l)
-			}
+	room := fromCore(users.Headroom(leaf.Name, app.id, user))
+	if (!started && !users.CanRunApp(leaf.Name, app.id, user)) || (room != nil && exceeds(more, room, nil, withheld(nil))) {
+		return &Refusal{Limits: app.owners()}
+	}
+	for q := range leaf.Path() {
+		if q.Max != nil && exceeds(more, q.Max, q.Used(), withheld(q)) {
+			return &Refusal{Limits: []Limit{{Queue: q}}, Maximum: q}
 		}
 	}
+	return nil
+}
 
-	// The question makes core set up the user's trackers, and pick the one group that is charged.
-	manager, user := ugm.GetUserManager(), app.object.GetUser()
-	manager.CanRunApp(paths[len(paths)-1], app.ID, user)
-	tracker := manager.GetUserTracker(user.User)
-	add("user "+strconv.Quote(user.User), func() *dao.ResourceUsageDAOInfo { return tracker.GetResourceUsageDAOInfo().Queues })
-	name := groupOf(tracker, app.ID)
-	if group := manager.GetGroupTracker(name); group != nil {
-		add("group "+strconv.Quote(name), func() *dao.ResourceUsageDAOInfo { return group.GetResourceUsageDAOInfo().Queues })
+// exceeds follows core: a limit that is overdrawn stops only what asks for that resource.
+func exceeds(more, most, used, withheld workload.Resources) bool {
+	for name, limit := range most {
+		if more[name] > max(0, limit-used[name]-max(0, withheld[name])) {
+			return true
+		}
+	}
+	return false
+}
+
+// owners returns the application's user, and the one group that core charges, if any.
+func (app *application) owners() []Limit {
+	user := app.object.GetUser().User
+	limits := []Limit{{User: user}}
+	if tracker := ugm.GetUserManager().GetUserTracker(user); tracker != nil {
+		if group := groupOf(tracker, app.id); group != "" {
+			limits = append(limits, Limit{Group: group})
+		}
 	}
 	return limits
 }
 
-// quotaLeft leaves out the root's maximum, which is the size of the cluster and no quota.
-func quotaLeft(queue *objects.Queue) workload.Resources {
-	room := fromCore(queue.GetMaxQueueSet())
-	deduct(room, fromCore(queue.GetAllocatedResource()))
-	return room
+// LimitsOf returns all limits that an application counts towards.
+func (c *Core) LimitsOf(record *cache.Application) []Limit {
+	app := c.apps[record]
+	if app == nil || app.object == nil {
+		return nil
+	}
+	return app.limits()
 }
 
-func queueLimit(queue *objects.Queue) *limit {
-	l := &limit{queue: queue.QueuePath, headroom: quotaLeft(queue)}
-	if queue.GetMaxApps() > 0 {
-		info := queue.GetPartitionQueueDAOInfo(false)
-		l.started = sets.New(info.AllocatingAcceptedApps...)
-		l.apps = int(info.MaxRunningApps) - int(info.RunningApps) - len(l.started)
+func (app *application) limits() []Limit {
+	// Core forgets the group when the application's last pod goes, so all that it could have been are named.
+	user := app.object.GetUser()
+	limits := []Limit{{User: user.User}, {Group: "*"}}
+	for _, group := range user.Groups {
+		limits = append(limits, Limit{Group: group})
 	}
-	return l
+	for q := range app.queue.Path() {
+		limits = append(limits, Limit{Queue: q})
+	}
+	return limits
 }
 
-func collectLimits(owner string, usage *dao.ResourceUsageDAOInfo, into map[string]*limit) {
-	l := &limit{owner: owner, queue: usage.QueuePath}
-	if most := workload.Resources(usage.MaxResources); !most.IsZero() {
-		l.headroom = most
-		deduct(l.headroom, usage.ResourceUsage)
-	}
-	if usage.MaxApplications > 0 {
-		l.started = sets.New(usage.RunningApplications...)
-		l.apps = int(usage.MaxApplications) - len(l.started)
-	}
-	if l.headroom != nil || l.started != nil {
-		into[usage.QueuePath] = l
-	}
-	for _, child := range usage.Children {
-		collectLimits(owner, child, into)
-	}
+func (c *Core) relax(app *application) {
+	c.effects.Relaxed = append(c.effects.Relaxed, app.limits()...)
 }

@@ -1,354 +1,224 @@
 package core
 
 import (
-	"errors"
-	"fmt"
-	"time"
+	"maps"
+	"slices"
 
-	"github.com/apache/yunikorn-core/pkg/common/resources"
+	"github.com/apache/yunikorn-core/pkg/events"
+	coremetrics "github.com/apache/yunikorn-core/pkg/metrics"
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
+	schedulerevents "github.com/apache/yunikorn-core/pkg/scheduler/objects/events"
+	sicommon "github.com/apache/yunikorn-scheduler-interface/lib/go/common"
 	"github.com/apache/yunikorn-scheduler-interface/lib/go/si"
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
-var errPodGone = errors.New("the pod was deleted")
+// maxLogEntries bounds the causes that core keeps for one ask.
+const maxLogEntries = 8
 
-// Pod is one of our pods, from its first ask or its recovery until its release.
-type Pod struct {
-	cache.Request
-	// Examined is the Decider's note of when it last looked for a reason.
-	Examined Examination
-
-	app  *application
-	size *resources.Resource
-	// candidate is the one of its charges that is in Size.
-	candidate workload.Resources
-	// object is core's, and nil while the pod is not in core.
+// allocation is what core has been told of a pod: an ask, or an allocation if it has a node.
+//
+// A pod becomes an ask only once it says why it waits. Core walks through all
+// of an application's asks whenever one is allocated, and most pods never wait.
+type allocation struct {
+	pod *cache.Pod
+	// app is nil for a pod that counts on its node alone.
+	app    *application
 	object *objects.Allocation
-	// node is empty until the pod has one. Core need not know that node.
-	node string
-	// told is the cause that the cache has last been given.
-	told cache.Cause
-
-	// line is set while it is pending in one, and place is its index in the backlog.
-	line  *line
-	place int
-
-	// swap links a member and the placeholder that is making way for it.
-	swap *Pod
-	// hold is set on a placeholder that has no pod, and owed on the member that left it.
-	hold, owed bool
-	// preemptor is the pod for which this one is being evicted.
-	preemptor *Pod
-	// fruitless counts the attempts that failed after pods were evicted for them.
-	fruitless int
-	preempted bool
+	node   string
+	size   workload.Resources
+	// logged is the last cause in its allocation log, of which there are entries.
+	logged  string
+	entries int
 }
 
-// Examination is the last search for the reason why a pod waits.
-type Examination struct {
-	At    time.Time
-	Epoch uint64
-	// Cause has no Kind if none was found.
-	Cause cache.Cause
-}
-
-// Pending reports whether the pod waits in core.
-func (p *Pod) Pending() bool { return p.object != nil && p.node == "" && p.swap == nil }
-
-// Tried reports whether core has got as far as a pending pod.
-func (p *Pod) Tried() bool { return p.object.IsSchedulingAttempted() }
-
-// track returns the record of a pod, brought up to date with a request.
-func (c *Core) track(request cache.Request) *Pod {
-	p := c.pods[request.Key]
-	if p == nil {
-		p = &Pod{app: c.application(request.Application)}
-		c.pods[request.Key] = p
+// nodeOf returns the node on which core should count a pod, if any.
+func nodeOf(p *cache.Pod) string {
+	if p.Node == nil || p.Node.Object == nil {
+		return ""
 	}
-	p.set(request)
-	return p
+	return p.Node.Name
 }
 
-func (p *Pod) set(request cache.Request) {
-	p.Request, p.size, p.candidate = request, toCore(request.Size), nil
-	if candidates := request.Charge.Candidates; len(candidates) > 0 {
-		p.candidate = candidates[0]
-	}
-}
-
-// Supposing returns a copy of the pod with another of its charges, for questions only.
-func (p *Pod) Supposing(candidate workload.Resources) *Pod {
-	other := *p
-	other.Size, other.candidate = p.Resources.Max(candidate), candidate
-	other.size = toCore(other.Size)
-	return &other
-}
-
-// Recharge asks for a pending pod with another of its charges, and reports whether that was new.
-func (c *Core) Recharge(p *Pod, candidate workload.Resources) bool {
-	if candidate.Equal(p.candidate) {
-		return false
-	}
-	c.takeOut(p, si.TerminationType_STOPPED_BY_RM, "asking for other devices")
-	*p = *p.Supposing(candidate)
-	c.submit(p)
-	return true
-}
-
-func (c *Core) podsByKey(keys []string) []*Pod {
-	pods := make([]*Pod, 0, len(keys))
-	for _, key := range keys {
-		if p := c.pods[types.UID(key)]; p != nil && p.object != nil {
-			pods = append(pods, p)
-		}
-	}
-	return pods
-}
-
-func (c *Core) ask(request cache.Request) {
-	p := c.track(request)
-	p.Examined, p.told = Examination{}, cache.Cause{}
-	if !c.enqueue(p) {
-		c.submit(p)
-	}
-}
-
-// submit sends a pod's ask.
-func (c *Core) submit(p *Pod) {
-	rejection := c.enter(p.app)
-	if rejection == nil {
-		if err := c.add(p); err != nil {
-			rejection = &cache.Rejection{Reason: err.Error()}
-		}
-	}
-	c.setWaiting(p, rejection == nil)
-	if rejection != nil {
-		c.opts.Post(cache.Rejected{UID: p.Key, Rejection: *rejection})
-	}
-}
-
-// add puts a pod in its application, which is in core.
-func (c *Core) add(p *Pod) error {
-	if err := c.sendAllocation(c.message(p)); err != nil {
-		return err
-	}
-	p.object = p.app.object.GetAllocationAsk(string(p.Key))
-	p.app.inCore++
-	if p.node == "" {
-		c.countPending(p, +1)
-	} else {
-		p.app.addSlot(p)
-	}
-	return nil
-}
-
-// allocated takes core's decision. A pod that was sent with its node is only being echoed.
-func (c *Core) allocated(uid types.UID, nodeName string) {
-	p := c.pods[uid]
-	if p == nil || p.node != "" {
+// releaseStale releases a pod that is no longer where core has it.
+func (c *Core) releaseStale(p *cache.Pod) {
+	a := c.allocations[p.Object.UID]
+	if a == nil || a.pod != p {
 		return
 	}
-	c.countPending(p, -1)
-	c.Unreserve(p) // A swap leaves the member's reservation behind.
-	if p.app.inCore >= largeApplication {
-		unlist(p) // A recovered allocation is not on that list either.
-	}
-	c.setWaiting(p, false)
-	c.moveTo(p, nodeName)
-	p.app.addSlot(p)
-	p.owed = false
-	c.dropSpareHolds(p)
-	if c.preemptors[p] != nil {
-		delete(c.preemptors, p)
-		c.resumePreemption(p.app)
-	}
-	if _, reserving := c.reserving[p.app]; reserving && p.app.object.IsAccepted() && p.app.complete() {
-		// Core waits for the exact total, which devices or a LimitRange can add to.
-		p.app.run()
-	}
-	c.opts.Post(cache.Allocated{UID: uid, Node: nodeName, Size: p.Size, Devices: p.candidate})
-	c.decider.Allocated(p, nodeName)
-}
-
-func (c *Core) place(request cache.Request, nodeName string) {
-	p := c.track(request)
-	if p.node == nodeName {
-		return
-	}
-	c.decider.Cancel(p.Key, fmt.Errorf("the pod is bound to node %s", nodeName))
-	c.setWaiting(p, false)
-	c.takeOut(p, si.TerminationType_STOPPED_BY_RM, "bound elsewhere")
-	c.repay(p)
-	c.moveTo(p, nodeName)
-	c.count(p)
-}
-
-// count tells core of a pod that is on a node, if core knows that node.
-func (c *Core) count(p *Pod) {
-	if c.nodes[p.node].object == nil {
-		return
-	}
-	err := c.force(p.app, p.Placeholder)
-	if err == nil {
-		err = c.add(p)
-	}
-	if err != nil {
-		c.opts.Log.Error("Core refused a running pod, so it counts on its node alone",
-			zap.String("namespace", p.Namespace), zap.String("name", p.Name), zap.Error(err))
-		c.setForeign(&workload.Foreign{Key: p.Key, Node: p.node, Resources: p.Size, Tags: foreignTags()})
-	}
-}
-
-func (c *Core) resize(e cache.Resize) {
-	p := c.pods[e.Key]
-	if p == nil || (p.node != "" && !e.Placed) {
-		return
-	}
-	// An ask is sent afresh, since a reservation or a swap may not fit its new size.
-	resend := p.object != nil && p.node == ""
-	if resend {
-		c.takeOut(p, si.TerminationType_STOPPED_BY_RM, "resized")
-	}
-	p.set(e.Request)
-	p.Examined.At = time.Time{}
-	switch {
-	case resend:
-		c.submit(p)
-	case p.object == nil:
-	case p.object.IsPreempted():
-		// Core would take the new size off a total that holds the old one.
-		c.setPreempted(p, false)
-		c.sendResize(p)
-		c.setPreempted(p, true)
+	switch node := nodeOf(p); {
+	case a.node == "" && (node != "" || p.State == cache.Pending):
+	case a.node != "" && a.node == node && (a.app != nil || a.size.Equal(p.Size)):
+	case a.node != "" && p.State == cache.Pending:
+		c.release(a, si.TerminationType_SCHEDULING_FAILED_ON_RM, p.LastFailure)
 	default:
-		c.sendResize(p)
+		c.release(a, si.TerminationType_STOPPED_BY_RM, "the pod is gone")
 	}
 }
 
-func (c *Core) sendResize(p *Pod) {
-	if err := c.sendAllocation(c.message(p)); err != nil {
-		c.opts.Log.Error("Core refused a pod's new size", zap.String("namespace", p.Namespace), zap.String("name", p.Name), zap.Error(err))
+func (c *Core) release(a *allocation, why si.TerminationType, message string) {
+	request := &si.AllocationRelease{PartitionName: c.partition.Name, AllocationKey: string(a.pod.Key), TerminationType: why, Message: message}
+	if app := a.app; app != nil {
+		request.ApplicationID = app.id
+		c.beforeRelease(app, a.pod)
+		defer c.afterRelease(app, a)
 	}
-	c.roomFreed(p.node)
+	if a.object.IsPreempted() && why == si.TerminationType_STOPPED_BY_RM {
+		request.TerminationType = si.TerminationType_PREEMPTED_BY_SCHEDULER
+	}
+	delete(c.allocations, a.pod.Key)
+	removeAllocation(c.partition, request)
+	if a.app == nil {
+		c.resortNode(a.node)
+	} else if a.node != "" {
+		coremetrics.GetSchedulerMetrics().AddReleasedContainers(1)
+	}
 }
 
-// rollback gives an allocation back. Core drops the ask with it, so the cache asks again.
-func (c *Core) rollback(e cache.Rollback) {
-	p := c.pods[e.UID]
-	if p == nil {
+// setPod gives core a pod's ask or allocation, or brings it up to date.
+func (c *Core) setPod(p *cache.Pod) {
+	a, node := c.allocations[p.Object.UID], nodeOf(p)
+	switch {
+	case node != "" && (a == nil || a.node == ""):
+		a = c.allocate(p, node)
+	case node == "" && p.State != cache.Pending:
+		return
+	case a == nil && p.Cause.Message != "" && !p.Leaving():
+		a = c.ask(p)
+	case a != nil && !a.size.Equal(p.Size):
+		c.resize(a)
+	}
+	if a == nil || a.app == nil {
 		return
 	}
-	if p.preempted {
-		p.preempted = false
-		p.fruitless++
+	c.setPreempted(a, p.Preempted())
+	if node == "" && p.Cause.Message != a.logged && a.entries < maxLogEntries {
+		c.logCause(a)
 	}
-	nodeName, counted := p.node, p.object != nil
-	c.moveTo(p, "")
-	if !counted {
+	a.app.showGang()
+}
+
+func (c *Core) ask(p *cache.Pod) *allocation {
+	app := c.application(p.App)
+	if c.enter(app) != nil {
+		return nil
+	}
+	return c.send(p, app, "")
+}
+
+func (c *Core) allocate(p *cache.Pod, node string) *allocation {
+	if p.Foreign() {
+		return c.send(p, nil, node)
+	}
+	app := c.application(p.App)
+	if err := c.force(app); err != nil {
+		c.opts.Log.Error("Core refused a running pod, so it counts on its node alone", zap.Stringer("pod", p), zap.Error(err))
+		return c.send(p, nil, node)
+	}
+	if p.Placeholder {
+		// Core would start a gang timer of its own, which panics on a pod outside the task groups.
+		app.run()
+	}
+	coremetrics.GetSchedulerMetrics().AddAllocatedContainers(1)
+	return c.send(p, app, node)
+}
+
+// send gives core a pod as it is now. It returns nil if core refuses.
+func (c *Core) send(p *cache.Pod, app *application, node string) *allocation {
+	object := objects.NewAllocationFromSI(c.message(p, app, node))
+	if _, _, err := c.partition.UpdateAllocation(object); err != nil {
+		coremetrics.GetSchedulerMetrics().AddRejectedContainers(1)
+		c.opts.Log.Error("Core refused a pod", zap.Stringer("pod", p), zap.Error(err))
+		return nil
+	}
+	a := c.allocations[p.Key]
+	if a == nil {
+		a = &allocation{pod: p, app: app, object: object}
+		c.allocations[p.Key] = a
+		if app != nil {
+			app.inCore++
+		}
+	}
+	a.node, a.size = node, p.Size
+	if app == nil {
+		c.resortNode(node)
+	} else if node != "" {
+		c.usageChanged(app)
+	}
+	return a
+}
+
+func (c *Core) resize(a *allocation) {
+	before := a.size
+	if a.node != "" && a.pod.Placeholder {
+		return // Core would book the difference to the wrong total.
+	}
+	// Core would later take the new size off a total of preempted pods that holds the old one.
+	c.setPreempted(a, false)
+	if c.send(a.pod, a.app, a.node) == nil || a.node == "" {
 		return
 	}
-	c.remove(p, si.TerminationType_SCHEDULING_FAILED_ON_RM, e.Message)
-	if e.Hold {
-		c.hold(p, nodeName)
-	}
-	c.vacate(p.app)
-}
-
-func (c *Core) release(e cache.Release) {
-	c.removeForeign(e.UID)
-	p := c.pods[e.UID]
-	if p == nil {
-		return
-	}
-	c.decider.Cancel(p.Key, errPodGone)
-	why := si.TerminationType_STOPPED_BY_RM
-	if e.TimedOut {
-		why = si.TerminationType_TIMEOUT
-	}
-	c.forget(p, why)
-	c.repay(p)
-}
-
-func (c *Core) forget(p *Pod, why si.TerminationType) {
-	c.setWaiting(p, false)
-	c.takeOut(p, why, "the pod is gone")
-	c.moveTo(p, "")
-	delete(c.pods, p.Key)
-}
-
-// Withdraw takes the ask of a pod that fits nowhere out of core.
-func (c *Core) Withdraw(p *Pod, refusal cache.Refusal) {
-	c.epoch++
-	c.takeOut(p, si.TerminationType_STOPPED_BY_RM, "the pod fits no node")
-	c.setWaiting(p, true)
-	// The pod is still charged against its queue's limits, so its application stays.
-	c.enter(p.app)
-	c.opts.Post(cache.Withdrawn{UID: p.Key, Refusal: refusal})
-}
-
-// Explain tells the cache why a pod waits, unless it has been told.
-func (c *Core) Explain(p *Pod, cause cache.Cause) {
-	if cause.Kind != "" && !cause.Same(p.told) {
-		p.told = cause
-		c.opts.Post(cache.Waiting{UID: p.Key, Cause: cause})
+	c.resortNode(a.node)
+	c.relax(a.app)
+	for q := range a.app.queue.Path() {
+		if slices.ContainsFunc(q.Used().Above(q.Max), func(name string) bool { return a.size[name] > before[name] }) {
+			if c.effects.Overdrawn == nil {
+				c.effects.Overdrawn = map[*cache.Pod]*Queue{}
+			}
+			c.effects.Overdrawn[a.pod] = q
+		}
 	}
 }
 
-// takeOut removes a pod's ask or allocation from core, if it has one.
-func (c *Core) takeOut(p *Pod, why si.TerminationType, message string) {
-	if p.backlogged() {
-		c.leaveLine(p)
-	} else if p.object != nil {
-		c.remove(p, why, message)
-		c.vacate(p.app)
+// setPreempted marks or spares a pod, and keeps its queue's total in step.
+func (c *Core) setPreempted(a *allocation, preempted bool) {
+	switch queue := a.app.queue.object; {
+	case a.object.IsPreempted() == preempted:
+	case !preempted:
+		a.object.MarkUnPreempted()
+		queue.DecPreemptingResource(a.object.GetAllocatedResource())
+	case a.object.MarkPreempted() == nil:
+		queue.IncPreemptingResource(a.object.GetAllocatedResource())
 	}
 }
 
-// remove releases a pod with the type that core expects for it.
-func (c *Core) remove(p *Pod, why si.TerminationType, message string) {
-	nodeName := p.object.GetNodeID()
-	allocated := p.object.IsAllocated() && (p.swap == nil || p.Placeholder)
-	if !allocated {
-		c.countPending(p, -1)
-		c.Unreserve(p)
-		delete(c.preemptors, p)
+// logCause shows why a pod waits in the places where YuniKorn's users look for it.
+func (c *Core) logCause(a *allocation) {
+	cause, queue := a.pod.Cause, a.app.queue
+	a.logged, a.entries = cause.Message, a.entries+1
+	a.object.LogAllocationFailure(cause.Message, true)
+	if room := queue.Headroom(); cause.Kind == cache.CauseQuota && a.size.Above(room) != nil {
+		schedulerevents.NewAskEvents(events.GetEventSystem()).SendRequestExceedsQueueHeadroom(string(a.pod.Key), a.app.id, toCore(room), toCore(a.size), queue.Name)
+	}
+}
+
+func (c *Core) message(p *cache.Pod, app *application, node string) *si.Allocation {
+	message := &si.Allocation{
+		AllocationKey:    string(p.Key),
+		PartitionName:    c.partition.Name,
+		NodeID:           node,
+		AllocationTags:   p.Tags,
+		ResourcePerAlloc: toSI(p.Size),
+		Priority:         p.Priority,
+	}
+	tag := func(key, value string) {
+		message.AllocationTags = maps.Clone(p.Tags)
+		message.AllocationTags[key] = value
 	}
 	switch {
-	case p.Placeholder:
-		why = c.retirePlaceholder(p, allocated, why)
-	case p.swap != nil:
-		c.abortSwap(p)
+	case p.Foreign():
+	case app == nil:
+		tag(sicommon.Foreign, sicommon.AllocTypeDefault)
+	default:
+		message.ApplicationID, message.Originator = app.id, p.App.Originator(p)
+		message.TaskGroupName, message.Placeholder = p.TaskGroup, p.Placeholder
+		message.PreemptionPolicy = &si.PreemptionPolicy{AllowPreemptSelf: p.Preemptible, AllowPreemptOther: p.MayPreempt}
+		if p.RequiredNode != "" {
+			tag(sicommon.DomainYuniKorn+sicommon.KeyRequiredNode, p.RequiredNode)
+		}
 	}
-	if p.object.IsPreempted() {
-		why = si.TerminationType_PREEMPTED_BY_SCHEDULER
-	}
-	c.victimGone(p)
-	p.object = nil
-	p.app.inCore--
-	if allocated {
-		c.roomFreed(nodeName)
-	}
-	c.sendRelease(p.app.ID, string(p.Key), why, message)
-	if why == si.TerminationType_TIMEOUT {
-		// That type alone leaves the ask behind.
-		c.sendRelease(p.app.ID, string(p.Key), si.TerminationType_STOPPED_BY_RM, message)
-	}
-}
-
-func (c *Core) setWaiting(p *Pod, waiting bool) {
-	app := p.app
-	if waiting {
-		app.waiting[p] = struct{}{}
-		c.waiting[app] = struct{}{}
-		return
-	}
-	delete(app.waiting, p)
-	if len(app.waiting) == 0 {
-		delete(c.waiting, app)
-	}
+	return message
 }

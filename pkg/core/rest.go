@@ -3,9 +3,9 @@ package core
 import (
 	"net/http"
 
+	"github.com/apache/yunikorn-core/pkg/events"
 	coremetrics "github.com/apache/yunikorn-core/pkg/metrics"
-	"github.com/apache/yunikorn-core/pkg/metrics/history"
-	"github.com/apache/yunikorn-core/pkg/scheduler"
+	metricshistory "github.com/apache/yunikorn-core/pkg/metrics/history"
 	"github.com/apache/yunikorn-core/pkg/webservice"
 )
 
@@ -15,11 +15,14 @@ const (
 	maxRESTBody    = 32 << 20
 )
 
-// startREST returns core's REST API, which core itself would serve on a fixed port.
-func startREST(cluster *scheduler.ClusterContext) http.Handler {
-	charts := history.NewInternalMetricsHistory(historyMinutes)
+// StartEvents starts core's event system, which serves the whole process.
+func StartEvents() { events.GetEventSystem().StartService() }
+
+// StartREST returns core's REST API, which core itself would serve on a fixed port. A process calls it once.
+func (c *Core) StartREST() http.Handler {
+	charts := metricshistory.NewInternalMetricsHistory(historyMinutes)
 	coremetrics.NewInternalMetricsCollector(charts).StartService()
-	webservice.NewWebApp(cluster, charts)
+	webservice.NewWebApp(c.cluster, charts)
 
 	router := newRouter()
 	compressed := compressResponse(router)

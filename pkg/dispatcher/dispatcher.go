@@ -12,11 +12,10 @@ import (
 	"time"
 )
 
-// Never is what a Step returns when only new work should run it again.
-const Never = time.Duration(1<<63 - 1)
+const never = time.Duration(1<<63 - 1)
 
-// Step runs after each batch of work, and returns how soon it wants to run again.
-type Step func() time.Duration
+// Step runs after each batch of work. It returns when it wants to run again, or the zero time if only new work should make it.
+type Step func() time.Time
 
 // Loop runs functions one at a time, in the order in which they were posted.
 type Loop struct {
@@ -37,11 +36,6 @@ func (l *Loop) Post(work func()) {
 	l.mu.Lock()
 	l.queue = append(l.queue, work)
 	l.mu.Unlock()
-	l.Wake()
-}
-
-// Wake makes the loop run its Step soon.
-func (l *Loop) Wake() {
 	select {
 	case l.wake <- struct{}{}:
 	default:
@@ -61,18 +55,32 @@ func Query[T any](ctx context.Context, l *Loop, read func() T) (T, error) {
 	}
 }
 
+// Do runs work on the loop, and waits for it. The loop itself must not call it.
+func Do(ctx context.Context, l *Loop, work func()) error {
+	_, err := Query(ctx, l, func() struct{} {
+		work()
+		return struct{}{}
+	})
+	return err
+}
+
 // Run works until ctx ends.
-func (l *Loop) Run(ctx context.Context, step Step) {
+func (l *Loop) Run(ctx context.Context, steps ...Step) {
 	defer l.busySince.Store(0)
-	timer := time.NewTimer(Never)
+	timer := time.NewTimer(never)
 	defer timer.Stop()
 	for ctx.Err() == nil {
 		for _, work := range l.take() {
-			l.Progress()
+			l.progress()
 			work()
 		}
-		l.Progress()
-		pause := step()
+		pause := never
+		for _, step := range steps {
+			l.progress()
+			if next := step(); !next.IsZero() {
+				pause = min(pause, time.Until(next))
+			}
+		}
 		if pause <= 0 {
 			continue
 		}
@@ -98,8 +106,7 @@ func (l *Loop) take() []func() {
 	return batch
 }
 
-// Progress lets a long piece of work show that it is not stuck.
-func (l *Loop) Progress() {
+func (l *Loop) progress() {
 	l.busySince.Store(time.Now().UnixNano())
 }
 

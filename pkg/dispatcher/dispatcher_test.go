@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-func rest() time.Duration { return Never }
+func rest() time.Time { return time.Time{} }
 
 func TestWorkRunsInOrderWithAStepAfterEachBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -20,7 +20,7 @@ func TestWorkRunsInOrderWithAStepAfterEachBatch(t *testing.T) {
 		loop.Post(func() { loop.Post(note("from the loop")) })
 		loop.Post(note("first"))
 		loop.Post(note("second"))
-		go loop.Run(t.Context(), func() time.Duration { note("step")(); return Never })
+		go loop.Run(t.Context(), func() time.Time { note("step")(); return rest() })
 		synctest.Wait()
 		if want := []string{"first", "second", "step", "from the loop", "step"}; !slices.Equal(got, want) {
 			t.Errorf("ran %q, want %q", got, want)
@@ -59,14 +59,14 @@ func TestABusyLoopBlocksNoProducerAndDropsNothing(t *testing.T) {
 func TestAStepRunsWhenItAsksToAndWhenWoken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		loop, start := New(), time.Now()
-		pauses := []time.Duration{0, time.Second, Never, Never}
+		next := []time.Time{start, start.Add(time.Second), rest(), rest()}
 		var got []time.Duration
-		go loop.Run(t.Context(), func() time.Duration {
+		go loop.Run(t.Context(), func() time.Time {
 			got = append(got, time.Since(start))
-			return pauses[len(got)-1]
+			return next[len(got)-1]
 		})
 		time.Sleep(time.Hour)
-		loop.Wake()
+		loop.Post(func() {})
 		synctest.Wait()
 		if want := []time.Duration{0, 0, time.Second, time.Hour}; !slices.Equal(got, want) {
 			t.Errorf("stepped at %v, want %v", got, want)
@@ -105,7 +105,7 @@ func TestOnlyWorkWithoutProgressIsAStall(t *testing.T) {
 		lookAfter(time.Hour)
 		loop.Post(func() { <-busy })
 		lookAfter(time.Minute)
-		loop.Progress()
+		loop.progress()
 		lookAfter(time.Second)
 		close(busy)
 		lookAfter(time.Hour)

@@ -22,7 +22,12 @@ type attempt struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	assumed bool
+	// gang is nil for a pod that starts alone, and index is the pod's place in it.
+	gang  *barrier
+	index int
+
+	state             fwk.CycleState
+	assumed, reserved bool
 	// permitted is closed once the Permit plugins have been called.
 	permitted chan struct{}
 	binding   atomic.Bool
@@ -30,19 +35,26 @@ type attempt struct {
 	outage bool
 }
 
-func (p *Pipeline) newAttempt(allocation Allocation) *attempt {
+func (p *Pipeline) newAttempt(allocation Allocation, gang *barrier, index int) *attempt {
 	pod := *allocation.Pod
 	pod.Spec.NodeName = allocation.Node
 	allocation.Pod = &pod
-	a := &attempt{Pipeline: p, Allocation: allocation, permitted: make(chan struct{})}
-	a.ctx, a.cancel = context.WithCancelCause(p.ctx)
+	a := &attempt{Pipeline: p, Allocation: allocation, gang: gang, index: index, permitted: make(chan struct{})}
+	parent := p.ctx
+	if gang != nil {
+		parent = gang.ctx
+	}
+	a.ctx, a.cancel = context.WithCancelCause(parent)
 	return a
 }
 
 // decide runs the steps that every later decision must see.
 func (a *attempt) decide() *cache.Failure {
-	if !a.Filtered.IsSuccess() {
-		return a.failure(cache.StepFilter, a.Filtered)
+	if a.Follows {
+		return a.run(cache.StepAssume, a.assume)
+	}
+	if failure := a.filter(); failure != nil {
+		return failure
 	}
 	if failure := a.run(cache.StepAssume, a.assume); failure != nil {
 		return failure
@@ -53,11 +65,18 @@ func (a *attempt) decide() *cache.Failure {
 // finish runs the steps that may take long, and reports the outcome.
 func (a *attempt) finish(failure *cache.Failure) {
 	defer a.cancel(nil)
+	defer a.gang.leave()
+	if failure == nil && a.Follows {
+		failure = a.follow()
+	}
 	if failure == nil {
 		failure = a.run(cache.StepPermit, a.permit)
 	}
 	if failure == nil {
 		failure = a.run(cache.StepPreBind, a.preBind)
+	}
+	if a.gang != nil {
+		failure = a.awaitGang(failure)
 	}
 	if failure == nil {
 		failure = a.run(cache.StepBind, a.bind)
@@ -67,28 +86,38 @@ func (a *attempt) finish(failure *cache.Failure) {
 		return
 	}
 	a.remove(a)
-	a.opts.Post(cache.Bound{UID: a.Pod.UID, Node: a.Node})
-	a.regardless(func(ctx context.Context) { a.framework.RunPostBindPlugins(ctx, a.State, a.Pod, a.Node) })
+	a.opts.Bound(a.Pod.UID, a.Node)
+	a.regardless(func(ctx context.Context) { a.framework.RunPostBindPlugins(ctx, a.state, a.Pod, a.Node) })
 	a.activatePods()
 }
 
-// rollBack is where every failure ends. The cache then releases the allocation and asks again.
+// rollBack is where every failure ends. The cycle then releases the allocation and asks again.
 func (a *attempt) rollBack(failure *cache.Failure) {
 	if a.Pipeline.ctx.Err() != nil {
 		return // Another scheduler may own the pod by now.
 	}
+	if a.reserved {
+		a.regardless(func(ctx context.Context) { a.framework.RunReservePluginsUnreserve(ctx, a.state, a.Pod, a.Node) })
+	}
 	if a.assumed {
-		a.regardless(func(ctx context.Context) { a.framework.RunReservePluginsUnreserve(ctx, a.State, a.Pod, a.Node) })
 		a.opts.Host.Forget(a.Pod)
 	}
 	a.remove(a)
-	a.opts.Post(cache.RolledBack{UID: a.Pod.UID, Failure: *failure})
+	a.opts.RolledBack(a.Pod.UID, *failure)
+}
+
+func (a *attempt) filter() *cache.Failure {
+	var status *fwk.Status
+	if a.state, status = a.Filter(); !status.IsSuccess() {
+		return a.failure(cache.StepFilter, status)
+	}
+	return nil
 }
 
 func (a *attempt) run(step cache.Step, plugins func() *fwk.Status) *cache.Failure {
 	start := time.Now()
 	status := predicates.Recovering(a.log, plugins)
-	a.opts.Observe(step, time.Since(start), status.IsSuccess())
+	a.opts.Observe(string(step), time.Since(start), status.IsSuccess())
 	if status.IsSuccess() {
 		return nil
 	}
@@ -110,17 +139,18 @@ func (a *attempt) assume() *fwk.Status {
 }
 
 func (a *attempt) reserve() *fwk.Status {
-	if state, ok := a.State.(*framework.CycleState); ok {
+	a.reserved = true
+	if state, ok := a.state.(*framework.CycleState); ok {
 		state.SetRecordPluginMetrics(true)
 	}
-	return a.framework.RunReservePluginsReserve(a.ctx, a.State, a.Pod, a.Node)
+	return a.framework.RunReservePluginsReserve(a.ctx, a.state, a.Pod, a.Node)
 }
 
 func (a *attempt) permit() *fwk.Status {
 	if !a.hasPermit {
 		return nil
 	}
-	timeouts, status := a.framework.RunPermitPlugins(a.ctx, a.State, a.Pod, a.Node)
+	timeouts, status := a.framework.RunPermitPlugins(a.ctx, a.state, a.Pod, a.Node)
 	if status.IsWait() {
 		a.framework.AddWaitingPod(a.Pod, timeouts)
 	}
@@ -136,16 +166,16 @@ func (a *attempt) permit() *fwk.Status {
 }
 
 func (a *attempt) preBind() *fwk.Status {
-	status := a.framework.RunPreBindPreFlights(a.ctx, a.State, a.Pod, a.Node)
+	status := a.framework.RunPreBindPreFlights(a.ctx, a.state, a.Pod, a.Node)
 	if status.IsSkip() {
 		return nil
 	} else if !status.IsSuccess() {
 		return status
 	}
 	// On the framework's workers, a panic could not be recovered.
-	a.State.SetParallelPreBindPlugins(nil)
+	a.state.SetParallelPreBindPlugins(nil)
 	defer a.announceIfSlow(cache.StepPreBind).Stop()
-	return a.framework.RunPreBindPlugins(a.ctx, a.State, a.Pod, a.Node)
+	return a.framework.RunPreBindPlugins(a.ctx, a.state, a.Pod, a.Node)
 }
 
 func (a *attempt) bind() *fwk.Status {
@@ -154,7 +184,7 @@ func (a *attempt) bind() *fwk.Status {
 		return fwk.AsStatus(context.Cause(a.ctx))
 	}
 	status := predicates.Recovering(a.log, func() *fwk.Status {
-		return a.framework.RunBindPlugins(a.ctx, a.State, a.Pod, a.Node)
+		return a.framework.RunBindPlugins(a.ctx, a.state, a.Pod, a.Node)
 	})
 	if status.IsSuccess() || a.boundAfterAll(status) {
 		return nil
@@ -163,16 +193,12 @@ func (a *attempt) bind() *fwk.Status {
 }
 
 func (a *attempt) announceIfSlow(step cache.Step) *time.Timer {
-	return time.AfterFunc(slowAfter, func() {
-		a.opts.Post(cache.Waiting{UID: a.Pod.UID, Cause: cache.Cause{
-			Kind: cache.CauseBinding, Node: a.Node, Message: "Waiting for the " + string(step) + " plugins on node " + a.Node,
-		}})
-	})
+	return time.AfterFunc(slowAfter, func() { a.opts.Slow(a.Pod.UID, step) })
 }
 
 // activatePods wakes the pods that a plugin has asked for through the CycleState.
 func (a *attempt) activatePods() {
-	data, err := a.State.Read(framework.PodsToActivateKey)
+	data, err := a.state.Read(framework.PodsToActivateKey)
 	pods, ok := data.(*framework.PodsToActivate)
 	if err != nil || !ok {
 		return

@@ -26,7 +26,7 @@ const maxDoubts = 2
 // that reported a failure has taken effect.
 func (a *attempt) boundAfterAll(status *fwk.Status) bool {
 	if a.Failures < maxDoubts && unanswered(status) {
-		predicates.MarkMayStillBind(a.State)
+		predicates.MarkMayStillBind(a.state)
 	}
 	var node string
 	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: time.Second}
@@ -61,7 +61,11 @@ func unanswered(status *fwk.Status) bool {
 func (a *attempt) failure(step cache.Step, status *fwk.Status) *cache.Failure {
 	failure := &cache.Failure{Step: step, Node: a.Node}
 	if a.ctx.Err() != nil {
-		failure.Cancelled, failure.Cause = true, context.Cause(a.ctx).Error()
+		cause := context.Cause(a.ctx)
+		failure.Cancelled, failure.Cause = true, cause.Error()
+		if _, ok := errors.AsType[memberError](cause); ok {
+			failure.Step = cache.StepGang
+		}
 		return failure
 	}
 	failure.Plugin, failure.Cause = blame(status)

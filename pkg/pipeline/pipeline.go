@@ -1,7 +1,7 @@
-// Package pipeline takes one allocation from assume to PostBind, and owns the
+// Package pipeline takes the pods of a unit from assume to PostBind, and owns the
 // one rollback. attempt.go reads as the list of steps. It knows nothing of
 // volumes or devices, which are their plugins' business, and it does not talk
-// to core: it reports each outcome to the cache.
+// to core: it reports each outcome to its caller.
 //
 // It is not for import from outside Bridle.
 package pipeline
@@ -31,14 +31,14 @@ const (
 
 var errShutdown = errors.New("the scheduler is shutting down")
 
-// Allocation is core's choice of a node for a pod.
+// Allocation is a node for a pod, which core has allocated.
 type Allocation struct {
 	Pod  *v1.Pod
 	Node string
-	// State has been through PreFilter and Filter for Node, on the present snapshot.
-	State fwk.CycleState
-	// Filtered is what Filter said. Anything but success is rolled back at once.
-	Filtered *fwk.Status
+	// Filter runs PreFilter and Filter for Node on the present snapshot, and returns the state for Reserve.
+	Filter func() (fwk.CycleState, *fwk.Status)
+	// Follows is set if Filter needs what the pods before it in its unit write in PreBind.
+	Follows bool
 	// Failures counts the pod's earlier attempts.
 	Failures int
 }
@@ -46,10 +46,14 @@ type Allocation struct {
 // Options are what a Pipeline needs. Its functions must not block.
 type Options struct {
 	Host *predicates.Host
-	// Post receives Waiting, and then Bound or RolledBack, for each attempt.
-	Post func(cache.Event)
+	// Post runs a function on the goroutine that calls Start.
+	Post func(func())
+	// Slow announces a step that takes long. Each attempt ends in either Bound or RolledBack.
+	Slow       func(uid types.UID, step cache.Step)
+	Bound      func(uid types.UID, node string)
+	RolledBack func(uid types.UID, failure cache.Failure)
 	// Observe receives the duration and outcome of each step.
-	Observe func(step cache.Step, took time.Duration, ok bool)
+	Observe func(step string, took time.Duration, ok bool)
 }
 
 // Pipeline runs attempts, each on a goroutine of its own.
@@ -79,17 +83,23 @@ func New(ctx context.Context, opts Options) *Pipeline {
 	}
 }
 
-// Start assumes and reserves a pod before it returns, so that the next decision
-// sees it. The rest, and any rollback, goes on beside the caller.
-func (p *Pipeline) Start(allocation Allocation) {
-	a := p.newAttempt(allocation)
+// Start assumes and reserves the pods of a unit before it returns, so that the
+// next decision sees them. The rest, and any rollback, goes on beside the caller.
+func (p *Pipeline) Start(unit []Allocation) {
+	gang := newBarrier(p.ctx, len(unit))
+	for i, allocation := range unit {
+		p.start(p.newAttempt(allocation, gang, i))
+	}
+}
+
+func (p *Pipeline) start(a *attempt) {
 	p.mu.Lock()
 	p.attempts[a.Pod.UID] = a
 	p.mu.Unlock()
 
 	failure := a.decide()
 	p.running.Go(func() { a.finish(failure) })
-	if failure == nil && p.hasPermit {
+	if failure == nil && p.hasPermit && !a.Follows {
 		// Permit plugins expect to be called in order, but one that hangs must not hold up the others.
 		select {
 		case <-a.permitted:

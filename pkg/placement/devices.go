@@ -6,150 +6,90 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/workload"
-	"github.com/bridle-scheduler/bridle/pkg/core"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
-// Core counts devices and the DynamicResources plugin picks them. This file has
-// the cases in which the two could disagree.
+// Sizes count devices and the DynamicResources plugin picks them. This file has
+// the questions about devices that the plugin cannot answer.
 
-// fits runs the filters, and checks that the pod's charge is right for the node.
-func (t *try) fits(node string) *fwk.Status {
-	status := t.Filter(node)
-	if !status.IsSuccess() {
-		return status
-	}
-	return t.chargeHolds(node)
-}
-
-// chargeHolds keeps a placeholder to nodes whose devices a member could use, and
-// a pod with several possible charges to nodes where it pays enough.
-func (t *try) chargeHolds(node string) *fwk.Status {
-	switch {
-	case len(t.pod.Charge.Candidates) > 1:
-		return t.allocate(node, nil)
-	case t.pod.Placeholder && namesClass(t.pod.Resources):
-		return t.withProbe(node, func(probe *devices.Probe, node *v1.Node) (bool, error) {
-			return probe.CanHold(t.placer.ctx, node, t.pod.Resources)
-		})
-	default:
-		return nil
-	}
-}
-
-func namesClass(size workload.Resources) bool {
+// canHoldDevices keeps a placeholder to nodes whose devices a member could use.
+func (m *Try) canHoldDevices(n *cache.Node, size workload.Resources) *fwk.Status {
 	for name := range size {
-		if strings.HasPrefix(name, resourcev1.ResourceDeviceClassPrefix) {
-			return true
+		if strings.HasPrefix(name, resourcev1.ResourceDeviceClassPrefix) && m.Resources[name] > 0 {
+			probe, err := m.ownProbe()
+			if err != nil {
+				return deviceStatus(false, err)
+			}
+			return deviceStatus(probe.CanHold(m.trial.planner.ctx, n.Object, m.Resources))
 		}
 	}
-	return false
+	return nil
 }
 
-// whatIf runs the filters as if some pods had gone and, for the devices alone,
-// as if those in freed had. The plugin cannot give a pod's devices back.
-func (t *try) whatIf(node string, gone []types.UID, freed func(types.UID) bool, skip ...string) *fwk.Status {
-	if !devices.UsedBy(t.Pod) {
-		if status := t.WhatIf(node, gone, skip...); !status.IsSuccess() {
-			return status
+// getsDevices reports whether the member would get devices that its size pays for.
+func (m *Try) getsDevices(n *cache.Node, size workload.Resources, gone []*cache.Pod) *fwk.Status {
+	t := m.trial
+	probe, err := m.ownProbe()
+	var freed, beside []*v1.Pod
+	if t.whatIf {
+		freed, beside = t.goneFrom(n, gone), t.membersOn(n)
+	}
+	if err == nil && len(beside) > 0 {
+		probe, err = probe.For(append(beside, m.pod)...)
+	}
+	if err != nil {
+		return deviceStatus(false, err)
+	}
+	taken, fits, err := probe.Allocate(t.planner.ctx, n.Object, freed)
+	return deviceStatus(fits && (len(m.Sizes) == 1 || len(beside) > 0 || m.Charge.Covers(size, taken)), err)
+}
+
+// ownProbe reads the devices once for a Trial that reserves none, and otherwise once for each member.
+func (m *Try) ownProbe() (_ *devices.Probe, err error) {
+	switch t := m.trial; {
+	case m.probe != nil:
+	case t.probe != nil && (t.whatIf || m.Placeholder):
+		m.probe, err = t.probe.For(m.pod)
+	default:
+		if m.probe, err = t.planner.prober.Probe(m.pod); err == nil {
+			t.probe = m.probe
 		}
-		return t.chargeHolds(node)
 	}
-	if status := t.WhatIf(node, gone, append(skip, names.DynamicResources)...); !status.IsSuccess() {
-		return status
+	return m.probe, err
+}
+
+func (t *Trial) goneFrom(n *cache.Node, more []*cache.Pod) []*v1.Pod {
+	pods := n.Departed(t.planner.Clock.Now())
+	for _, p := range more {
+		pods = append(pods, p.Object)
 	}
-	var pods []*v1.Pod
-	for _, info := range t.NodeInfo(node).GetPods() {
-		if freed(info.GetPod().UID) {
-			pods = append(pods, info.GetPod())
+	if change := t.nodes[n]; change != nil {
+		for uid := range change.gone {
+			pods = append(pods, n.Pods[uid].Object)
 		}
 	}
-	return t.allocate(node, pods)
+	return pods
 }
 
-// allocate reports whether the pod would get devices that its charge covers, once some pods had gone.
-func (t *try) allocate(node string, gone []*v1.Pod) *fwk.Status {
-	return t.withProbe(node, func(probe *devices.Probe, node *v1.Node) (bool, error) {
-		taken, fits, err := probe.Allocate(t.placer.ctx, node, gone)
-		return fits && (len(t.pod.Charge.Candidates) < 2 || t.pod.Charge.Covers(t.pod.Size, taken)), err
-	})
+func (t *Trial) membersOn(n *cache.Node) []*v1.Pod {
+	if change := t.nodes[n]; change != nil {
+		return slices.Clip(change.members)
+	}
+	return nil
 }
 
-func (t *try) withProbe(node string, check func(*devices.Probe, *v1.Node) (bool, error)) *fwk.Status {
-	if t.probe == nil && t.probeErr == nil {
-		t.probe, t.probeErr = t.placer.prober.Probe(t.Pod)
-	}
-	var ok bool
-	if t.probeErr == nil {
-		ok, t.probeErr = check(t.probe, t.NodeInfo(node).Node())
-	}
+func deviceStatus(fits bool, err error) *fwk.Status {
 	switch {
-	case t.probeErr != nil:
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, t.probeErr.Error()).WithPlugin(names.DynamicResources)
-	case !ok:
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "cannot allocate all claims").WithPlugin(names.DynamicResources)
+	case err != nil:
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error()).WithPlugin(names.DynamicResources)
+	case !fits:
+		return fwk.NewStatus(fwk.Unschedulable, "cannot allocate all claims").WithPlugin(names.DynamicResources)
 	default:
 		return nil
 	}
 }
-
-// withoutDevices returns a placeholder without the extended resources that a
-// DeviceClass provides, for which the plugin would make a claim. Core counts them.
-func (pl *Placer) withoutDevices(placeholder *v1.Pod) *v1.Pod {
-	if !devices.UsedBy(placeholder) {
-		return placeholder
-	}
-	classes := pl.Host.Framework().SharedDRAManager().DeviceClassResolver()
-	pod := placeholder.DeepCopy()
-	for _, container := range pod.Spec.Containers {
-		for name := range container.Resources.Requests {
-			if classes.GetDeviceClass(name) != nil {
-				delete(container.Resources.Requests, name)
-			}
-		}
-	}
-	return pod
-}
-
-// weighCharges diagnoses a pod under each of its possible charges, and picks the
-// first under which it can be placed or, failing that, has most reason to wait.
-func (pl *Placer) weighCharges(t *try) *finding {
-	const placeable, waitsForRoom, waitsForQuota, hopeless = 0, 1, 2, 3
-	p := t.pod
-	var best *finding
-	var bestOutlook int
-	var plugins []string
-	for _, candidate := range p.Charge.Candidates {
-		t.pod, t.swaps = p.Supposing(candidate), nil
-		f := pl.survey(t)
-		f.pod, f.candidate = p, candidate
-		outlook := placeable
-		switch {
-		case f.refusal != nil:
-			outlook, plugins = hopeless, append(plugins, f.refusal.Plugins...)
-		case !pl.Core.WithinQuota(t.pod):
-			outlook = waitsForQuota
-		case f.cause.Kind != "":
-			outlook = waitsForRoom
-		}
-		if best == nil || outlook < bestOutlook {
-			best, bestOutlook = f, outlook
-		}
-		if outlook == placeable {
-			break
-		}
-	}
-	t.pod = p
-	if best.refusal != nil {
-		slices.Sort(plugins)
-		best.refusal.Plugins = slices.Compact(plugins)
-	}
-	return best
-}
-
-func hasSeveralCharges(p *core.Pod) bool { return len(p.Charge.Candidates) > 1 }

@@ -2,155 +2,221 @@ package placement
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+	"k8s.io/utils/ptr"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
-	"github.com/bridle-scheduler/bridle/pkg/core"
-	"github.com/bridle-scheduler/bridle/pkg/waiting"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
-// finding is why a pod got no node.
-type finding struct {
-	pod *core.Pod
-	// cause has no Kind if some node would do after all.
-	cause cache.Cause
-	// refusal is set if waiting in core cannot help: no room that others could
-	// free, by leaving or by preemption, would let the pod in.
-	refusal *cache.Refusal
-	// candidate is the charge to go on with, for a pod that has several.
-	candidate workload.Resources
-	// statuses are set if every node has refused the pod.
-	statuses fwk.NodeToStatusReader
+// sharedFor is how long equal pods share a diagnosis, if no node changes.
+const sharedFor = time.Second
+
+// survey is what every node says to one member.
+type survey struct {
+	statuses *framework.NodeToStatus
+	// reasons are those of all nodes, and nearReasons those of the nodes in usable.
+	reasons, nearReasons sets.Set[string]
+	plugins              sets.Set[string]
+	usable               cache.NodeSet
+	// verdict holds for every node.
+	verdict *fwk.Status
 }
 
-// diagnose finds out why a pod waits. It ends the try.
-func (pl *Placer) diagnose(t *try) *finding {
-	look := pl.survey
-	if hasSeveralCharges(t.pod) {
-		look = pl.weighCharges
+// Diagnose finds out why a plan has failed, or would. The plan may be empty.
+func (pl *Planner) Diagnose(request Request, plan *Plan) *cache.Diagnosis {
+	start := pl.Clock.Now()
+	key, sharable := pl.shapeOf(request.Unit, plan)
+	if d := pl.diagnoses[key]; sharable && d != nil && start.Sub(d.At) < sharedFor {
+		return d
 	}
-	f := look(t)
-	if statuses := f.statuses; statuses != nil {
-		f.statuses = nil
-		go pl.postFilter(t, statuses)
-	}
-	return f
-}
-
-// survey holds a pod against every node, as kube-scheduler would have.
-func (pl *Placer) survey(t *try) *finding {
-	p, slots := t.pod, slotNodes(t.pod)
-	if p.HasSlots() && len(slots) == 0 {
-		// Its placeholders are on their way out, and it is tried again after them.
-		return &finding{pod: p}
-	}
-	statuses := framework.NewDefaultNodeToStatus()
-	plugins, reasons := sets.New(t.NarrowedBy()...), sets.New[string]()
-	worthWaiting := false
-	for node := range pl.Core.Nodes() {
-		room := pl.Core.Room(p, node)
-		status := pl.statusOn(t, node, room, slots.Has(node))
-		if status.IsSuccess() {
-			return &finding{pod: p}
-		}
-		statuses.Set(node, status)
-		plugins.Insert(status.Plugin())
-		reasons.Insert(status.Reasons()...)
-		worthWaiting = worthWaiting || (room.Possible() && t.couldOpen(node, room, status))
-	}
-
-	f := &finding{pod: p}
-	if node := t.Pod.Status.NominatedNodeName; t.awaitsVictims() {
-		f.cause = cache.AwaitingVictims(node)
-		return f
-	}
-	verdict := t.Verdict()
-	if verdict != nil && !verdict.IsRejected() {
-		f.cause = cache.Cause{Kind: cache.CauseError, Message: verdict.Message(), Gist: "error in " + verdict.Plugin()}
-		f.refusal = &cache.Refusal{Cost: time.Since(t.began)}
-		return f
-	}
-	fit := framework.FitError{Pod: t.Pod, NumAllNodes: statuses.Len(), Diagnosis: framework.Diagnosis{NodeToStatus: statuses}}
-	if verdict != nil {
-		fit.Diagnosis.PreFilterMsg = verdict.Message()
-		plugins.Insert(verdict.Plugin())
-		reasons = sets.New(verdict.Message())
-	}
-	f.cause = cache.Cause{Kind: cache.CauseCluster, Message: fit.Error(), Gist: "no node: " + strings.Join(sets.List(reasons), ";")}
-
-	// Core neither reserves nor preempts for a member, and one that is stuck holds up the rest.
-	if !worthWaiting || p.HasSlots() {
-		if plugins.Delete(""); p.HasSlots() {
-			plugins.Insert(names.NodeResourcesFit)
-		} else if len(plugins) == 0 {
-			plugins.Insert(waiting.CorePlugin)
-		}
-		f.refusal = &cache.Refusal{Plugins: sets.List(plugins), Ticket: pl.ticket, Cost: time.Since(t.began)}
-	}
-	f.statuses = statuses
-	return f
-}
-
-// statusOn joins the filters' verdict on a node with core's.
-func (pl *Placer) statusOn(t *try, node string, room core.Room, hasSlot bool) *fwk.Status {
-	if hasSlot {
-		return t.swap(node)
-	}
-	if room == core.Closed {
-		return coreStatus("node(s) were unschedulable")
-	}
-	status := t.fits(node)
+	t := pl.newTrial(request)
+	defer t.Close()
+	d := &cache.Diagnosis{At: start}
 	switch {
-	case !status.IsSuccess() && room == core.TooSmall && status.Plugin() == names.NodeResourcesFit:
-		// That plugin's hints would wake the pod whenever any other one ends.
-		return coreStatus(status.Reasons()...)
-	case !status.IsSuccess() || room == core.Open:
-		return status
-	case room == core.Reserved:
-		return coreStatus("node(s) were reserved for another pod")
-	}
-	var reasons []string
-	for _, name := range pl.Core.Lacks(t.pod, node, nil) {
-		if name == workload.ResourceCPU {
-			name = "cpu"
-		}
-		reasons = append(reasons, fmt.Sprintf("Insufficient %s", name))
-	}
-	return coreStatus(reasons...)
-}
-
-func coreStatus(reasons ...string) *fwk.Status {
-	return fwk.NewStatus(fwk.Unschedulable, reasons...).WithPlugin(waiting.CorePlugin)
-}
-
-// couldOpen reports whether other pods' leaving could let the pod onto a node
-// that core will not offer now. Core has no reason to act on one that it does offer.
-func (t *try) couldOpen(node string, room core.Room, status *fwk.Status) bool {
-	switch {
-	case room == core.Reserved:
-		return status.Plugin() == waiting.CorePlugin
-	case room != core.Full || t.Verdict() != nil:
-		return false
-	case status.Plugin() == waiting.CorePlugin:
-		return true
+	case plan.failure != nil:
+		d.Cause = errorCause(plan.failure)
+	case len(request.Unit.Members) > 1:
+		t.diagnoseGang(d, plan)
 	default:
-		relaxed := t.withRoom(node)
-		return relaxed.IsSuccess() || relaxed.Code() == fwk.Unschedulable
+		t.diagnosePod(d)
 	}
+	d.Cost = pl.Clock.Since(start)
+	static := []string{names.NodeAffinity, names.TaintToleration, names.NodeUnschedulable}
+	if sharable && d.Cause.Kind == cache.CauseCluster && sets.New(static...).HasAll(d.Plugins...) {
+		maps.DeleteFunc(pl.diagnoses, func(_ shape, old *cache.Diagnosis) bool { return start.Sub(old.At) >= sharedFor })
+		pl.diagnoses[key] = d
+	}
+	return d
 }
 
-// postFilter runs beside core's loop. A plugin that has done something about the
-// pod, or has failed to, has it tried again.
-func (pl *Placer) postFilter(t *try, statuses fwk.NodeToStatusReader) {
-	// After a refusal in PreFilter, the later plugins fail for want of their state.
-	if status := t.PostFilter(pl.ctx, statuses); status.IsSuccess() || (!status.IsRejected() && t.Verdict() == nil) {
-		pl.Lot.Wake(t.Pod.UID)
+// NodesChanged ends the sharing of the diagnoses that have been made so far.
+func (pl *Planner) NodesChanged() { clear(pl.diagnoses) }
+
+func (t *Trial) diagnosePod(d *cache.Diagnosis) {
+	m := t.Try(t.Unit.Members[0])
+	s := m.survey()
+	d.Usable, d.Never, d.Plugins = s.usable, s.usable.Empty(), sets.List(s.plugins)
+	if s.verdict != nil && !s.verdict.IsRejected() {
+		d.Cause = errorCause(s.verdict)
+		return
 	}
+	if s.statuses.Len() < len(t.Nodes()) {
+		return // Some node takes it.
+	}
+	fit := framework.FitError{Pod: m.pod, NumAllNodes: s.statuses.Len(), Diagnosis: framework.Diagnosis{NodeToStatus: s.statuses}}
+	if s.verdict != nil {
+		fit.Diagnosis.PreFilterMsg = s.verdict.Message()
+	}
+	d.Cause = cache.Cause{Kind: cache.CauseCluster, Message: fit.Error(), Gist: "no node: " + strings.Join(sets.List(s.reasons), ";")}
+	m.postFilter(s)
+}
+
+func errorCause(status *fwk.Status) cache.Cause {
+	return cache.Cause{Kind: cache.CauseError, Message: status.Message(), Gist: "error in " + status.Plugin()}
+}
+
+// postFilter runs beside the loop, since the plugins call the API server. One that has done
+// something about the pod, or has failed to, has it tried again.
+func (m *Try) postFilter(s *survey) {
+	pl, try := m.trial.planner, m.filters()
+	if m.State == cache.Missing || (!pl.Host.HasUserPlugins() && !s.plugins.Has(names.DynamicResources)) {
+		return
+	}
+	go func() {
+		// After a refusal in PreFilter, the later plugins fail for want of their state.
+		if status := try.PostFilter(pl.ctx, s.statuses); status.IsSuccess() || (!status.IsRejected() && s.verdict == nil) {
+			pl.Retry(try.Pod.UID)
+		}
+	}()
+}
+
+// survey holds a member against every node, as kube-scheduler would have.
+func (m *Try) survey() *survey {
+	t := m.trial
+	s := &survey{
+		statuses: framework.NewDefaultNodeToStatus(),
+		reasons:  sets.New[string](), nearReasons: sets.New[string](), plugins: sets.New(m.filters().NarrowedBy()...),
+	}
+	allowed := slices.DeleteFunc(slices.Clone(m.Sizes), func(size workload.Resources) bool {
+		return len(m.Sizes) > 1 && t.Allows != nil && !t.Allows(t.total.Add(size))
+	})
+	if len(allowed) == 0 {
+		allowed = m.Sizes
+	}
+	for _, n := range t.Nodes() {
+		// Of several sizes, the one that comes nearest to fitting speaks.
+		size := allowed[max(0, slices.IndexFunc(allowed, n.Capacity.Covers))]
+		if at := slices.IndexFunc(allowed, func(size workload.Resources) bool { return len(allowed) > 1 && t.Lacks(n, size) == nil }); at >= 0 {
+			size = allowed[at]
+		}
+		status := m.statusOn(n, size)
+		if size.FitsIn(n.Capacity) && m.CouldUse(n) && m.plugins.Verdict() == nil &&
+			(status.Code() != fwk.UnschedulableAndUnresolvable || status.Plugin() == names.DynamicResources) {
+			s.usable.Add(n)
+			s.nearReasons.Insert(status.Reasons()...)
+		}
+		if status.IsSuccess() {
+			continue
+		}
+		s.statuses.Set(n.Name, status)
+		s.reasons.Insert(status.Reasons()...)
+		// The cache tells of room that is freed, unless it has never counted what takes it.
+		if status.Plugin() != names.NodeResourcesFit || t.hasUnclaimed(n, amounts(size)) {
+			s.plugins.Insert(status.Plugin())
+		}
+	}
+	if s.verdict = m.plugins.Verdict(); s.verdict != nil {
+		s.plugins.Insert(s.verdict.Plugin())
+		s.reasons, s.nearReasons, s.usable = sets.New(s.verdict.Message()), nil, cache.NodeSet{}
+	}
+	s.plugins.Delete("")
+	return s
+}
+
+// statusOn joins the filters' verdict on a node with the cache's count.
+func (m *Try) statusOn(n *cache.Node, size workload.Resources) *fwk.Status {
+	t := m.trial
+	if n.Object.Spec.Unschedulable && m.RequiredNode != n.Name {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were unschedulable")
+	}
+	if status := m.filter(n, size, nil, predicates.WhatIf{}); !status.IsSuccess() {
+		return status
+	}
+	if reasons := insufficient(size, func(name string) int64 { return t.unclaimed(n, name) }); reasons != nil {
+		return fwk.NewStatus(fwk.Unschedulable, reasons...)
+	}
+	if len(n.Held)+len(n.Nominated) > 0 && (t.Lacks(n, size) != nil || !m.Filter(n, size, nil).IsSuccess()) {
+		return fwk.NewStatus(fwk.Unschedulable, t.heldFor(n))
+	}
+	if !m.CouldUse(n) {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were being changed")
+	}
+	return nil
+}
+
+func (t *Trial) heldFor(n *cache.Node) string {
+	for _, held := range n.Held {
+		if t.keptOutBy(held.Hold) {
+			return "node(s) were held for " + held.Hold.Unit.String()
+		}
+	}
+	return "node(s) were nominated for a pod of another scheduler"
+}
+
+// insufficient words, as kube-scheduler does, the resources of which some room has too little.
+func insufficient(size workload.Resources, room func(name string) int64) (reasons []string) {
+	for _, a := range amounts(size) {
+		switch {
+		case a.value <= room(a.name):
+		case a.name == workload.ResourcePods:
+			reasons = append(reasons, "Too many pods")
+		case a.name == workload.ResourceCPU:
+			reasons = append(reasons, "Insufficient cpu")
+		default:
+			reasons = append(reasons, "Insufficient "+a.name)
+		}
+	}
+	return reasons
+}
+
+// shape is all that the diagnosis of a simple pod depends on.
+type shape struct {
+	size, nodes string
+	priority    int32
+	keptOutBy   *cache.Hold
+}
+
+// shapeOf reports false for a pod that brings objects or rules of its own for the filters to look at.
+func (pl *Planner) shapeOf(u *cache.Unit, plan *Plan) (shape, bool) {
+	m, spec := u.Members[0], &u.Members[0].Object.Spec
+	hasVolume := slices.ContainsFunc(spec.Volumes, func(v v1.Volume) bool {
+		return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.EmptyDir == nil && v.DownwardAPI == nil && v.HostPath == nil
+	})
+	affinity := ptr.Deref(spec.Affinity, v1.Affinity{})
+	if u.Gang != nil || pl.Host.HasUserPlugins() || len(plan.RefusedBy) > 0 || len(plan.KeptOutBy) > 1 || len(m.Sizes) > 1 ||
+		hasVolume || len(spec.ResourceClaims) > 0 || len(spec.TopologySpreadConstraints) > 0 || m.RequiredNode != "" ||
+		affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil || len(schedutil.GetHostPorts(m.Object)) > 0 {
+		return shape{}, false
+	}
+	nodes := fmt.Sprintf("%q %v", spec.NodeSelector, affinity.NodeAffinity)
+	for _, t := range spec.Tolerations {
+		nodes += fmt.Sprintf("%q", [...]string{t.Key, string(t.Operator), t.Value, string(t.Effect)})
+	}
+	key := shape{size: m.Sizes[0].String(), nodes: nodes, priority: u.Priority}
+	if len(plan.KeptOutBy) > 0 {
+		key.keptOutBy = plan.KeptOutBy[0]
+	}
+	return key, true
 }

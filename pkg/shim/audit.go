@@ -2,6 +2,7 @@ package shim
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -9,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
 	"github.com/bridle-scheduler/bridle/pkg/shim/internal/audit"
 )
@@ -17,11 +17,11 @@ import (
 // An informer may lag for this fraction of service.stallTimeout.
 const lagsPerStall = 4
 
-// startAudit starts the leader's checks on itself: that its loops move, from
+// startAudit starts the leader's checks on itself: that its loop moves, from
 // recovery on, and that the API server, the caches and core agree.
 func (l *leader) startAudit() {
 	cfg := l.settings.current()
-	l.status.supervise(l.stalled, cfg.StallTimeout)
+	l.status.supervise(l.loop.Stalled, cfg.StallTimeout)
 	var suspects audit.Suspects
 	go every(l.ctx, cfg.AuditInterval, func() { l.auditAccounts(&suspects, time.Now()) })
 	go every(l.ctx, cfg.AuditInterval, func() { l.auditInformers(cfg.StallTimeout) })
@@ -54,12 +54,13 @@ func (l *leader) auditInformers(stallTimeout time.Duration) {
 }
 
 // differences can fail only because the leader has ended.
-func (l *leader) differences() (_ []audit.Difference, err error) {
-	accounts := audit.Accounts{Host: l.host.View()}
-	if accounts.Cache, err = dispatcher.Query(l.ctx, l.dispatcher, l.cache.Account); err != nil {
-		return nil, err
-	}
-	if accounts.Core, err = l.core.View(l.ctx); err != nil {
+func (l *leader) differences() ([]audit.Difference, error) {
+	accounts := audit.Accounts{Host: l.host.View(), Keeps: l.cycle.Cache().Keeps}
+	err := dispatcher.Do(l.ctx, l.loop, func() {
+		l.cycle.Settle()
+		accounts.Cache, accounts.Core = l.cycle.Cache().View(), l.cycle.Core().View()
+	})
+	if err != nil {
 		return nil, err
 	}
 	selector := l.settings.current().NodeSelector
@@ -71,35 +72,50 @@ func (l *leader) auditAccounts(suspects *audit.Suspects, now time.Time) {
 	if err != nil {
 		return
 	}
-	for _, drift := range suspects.Confirm(found, now) {
-		l.log.Warn("Drift: mending a record", zap.String("in", string(drift.Kind)),
-			zap.String("pod", string(drift.Pod)), zap.String("node", drift.Node), zap.String("difference", drift.Detail))
-		l.metrics.Drift.WithLabelValues(string(drift.Kind)).Inc()
-		if drift.Pod != "" {
-			l.mendPod(drift.Kind, drift.Pod)
-		} else {
-			l.mendNode(drift.Kind, drift.Node)
+	drifts := suspects.Confirm(found, now)
+	// If the leader ends meanwhile, there is nothing left to mend.
+	_ = dispatcher.Do(l.ctx, l.loop, func() {
+		for _, drift := range drifts {
+			l.countDrift(drift.Kind, zap.String("pod", string(drift.Pod)), zap.String("node", drift.Node), zap.String("difference", drift.Detail))
+			if l.cycle.Settle(); drift.Pod != "" {
+				l.mendPod(drift.Kind, drift.Pod)
+			} else {
+				l.mendNode(drift.Kind, drift.Node)
+			}
 		}
-	}
+		// A sum is checked against the allocations, so those must be right first.
+		if l.cycle.Settle(); len(found) > len(drifts) && slices.ContainsFunc(found, func(d audit.Difference) bool { return d.Kind == audit.Core }) {
+			return
+		}
+		sums := l.cycle.Core().MendSums()
+		for _, name := range sums {
+			l.countDrift(audit.Core, zap.String("sum", name))
+		}
+		if len(drifts)+len(sums) > 0 {
+			l.cycle.ReconsiderAll()
+		}
+	})
+}
+
+func (l *leader) countDrift(kind audit.Kind, fields ...zap.Field) {
+	l.log.Warn("Drift: mending a record", append(fields, zap.String("in", string(kind)))...)
+	l.metrics.Drift.WithLabelValues(string(kind)).Inc()
 }
 
 func (l *leader) mendPod(kind audit.Kind, uid types.UID) {
-	switch kind {
+	switch record := l.cycle.Cache(); kind {
 	case audit.Framework:
 		l.host.MendPod(uid)
 	case audit.Cache:
-		l.dispatcher.Post(func() {
-			l.handle(cache.PodDoubted{UID: uid})
-			if pod := l.host.Pod(uid); pod != nil {
-				l.handle(watcher{leader: l}.describe(pod))
-			}
-		})
+		if p := record.Pod(uid); p != nil {
+			record.RemovePod(p.Object)
+			l.cycle.Settle()
+		}
+		if pod := l.host.Pod(uid); pod != nil {
+			record.SetPod(pod)
+		}
 	case audit.Core:
-		// On the dispatcher, no other effect can come between the two.
-		l.dispatcher.Post(func() {
-			l.core.MendPod(uid)
-			l.handle(cache.PodLost{UID: uid})
-		})
+		l.cycle.Core().MendPod(uid)
 	}
 }
 
@@ -109,14 +125,11 @@ func (l *leader) mendNode(kind audit.Kind, name string) {
 		l.host.MendNode(name)
 	case audit.Cache:
 		if node := l.host.Node(name); node != nil {
-			watcher{leader: l}.NodeChanged(node)
+			l.cycle.SetNode(node)
 		} else {
-			l.post(cache.NodeRemoved{Name: name})
+			l.cycle.Cache().RemoveNode(name)
 		}
 	case audit.Core:
-		l.dispatcher.Post(func() {
-			l.core.MendNode(name)
-			l.handle(cache.NodeLost{Name: name})
-		})
+		l.cycle.Core().MendNode(name)
 	}
 }

@@ -23,9 +23,7 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/logging"
 	"github.com/bridle-scheduler/bridle/internal/metrics"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
-	"github.com/bridle-scheduler/bridle/internal/workload"
-	"github.com/bridle-scheduler/bridle/pkg/cache"
-	"github.com/bridle-scheduler/bridle/pkg/placement"
+	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
 	"github.com/bridle-scheduler/bridle/pkg/shim/internal/audit"
 	"github.com/bridle-scheduler/bridle/pkg/waiting"
 )
@@ -50,13 +48,7 @@ func startLeader(t testing.TB, objects ...runtime.Object) *leader {
 
 	l, err := r.newLeader(ctx)
 	g.Expect(err).NotTo(HaveOccurred())
-	go l.dispatcher.Run(ctx, l.tick)
-	go l.lot.Run()
-	go l.core.Run(ctx, placement.New(ctx, placement.Options{
-		Core: l.core, Host: l.host, Lot: l.lot, Penalties: l.penalties, Budgets: l.budgets, Pipeline: l.pipeline,
-		Config: l.settings.current, Congested: l.limiter.Congested,
-	}))
-	g.Expect(l.watch(ctx)).To(Succeed())
+	g.Expect(l.start(ctx)).To(Succeed())
 	g.Eventually(l.status.handler.Load, 10*time.Minute).ShouldNot(BeNil())
 	return l
 }
@@ -81,13 +73,29 @@ func TestTheAuditMendsTheFrameworkTheCacheAndCore(t *testing.T) {
 	assumed := gated.DeepCopy()
 	assumed.Spec.NodeName = "n1"
 	g.Expect(l.host.Assume(assumed)).To(Succeed())
-	l.post(cache.PodRemoved{Pod: uncached})
-	l.post(cache.PodChanged{Pod: boundPod("ghost", "n1")})
-	l.post(cache.NodeRemoved{Name: "n3"})
-	l.core.Apply(cache.Release{UID: "released"})
-	l.core.Apply(cache.Release{UID: "foreign"})
-	l.core.Apply(cache.SetForeign{Foreign: workload.NewForeign(boundPod("leaked", "n1"))})
-	l.core.Apply(cache.RemoveNode{Name: "n2"})
+	g.Expect(dispatcher.Do(t.Context(), l.loop, func() {
+		record := l.cycle.Cache()
+		record.RemovePod(uncached)
+		record.SetPod(boundPod("ghost", "n1"))
+		record.RemoveNode("n3")
+		l.cycle.Settle()
+		// Core never hears of these changes, nor of their undoing.
+		unheard := func(change func()) {
+			change()
+			record.Settle()
+		}
+		leaked := boundPod("leaked", "n1")
+		record.SetPod(leaked)
+		for _, uid := range []types.UID{"released", "foreign"} {
+			record.RemovePod(l.host.Pod(uid))
+		}
+		record.RemoveNode("n2")
+		l.cycle.Settle()
+		unheard(func() { record.RemovePod(leaked) })
+		unheard(func() { record.SetPod(l.host.Pod("released")) })
+		unheard(func() { record.SetPod(l.host.Pod("foreign")) })
+		unheard(func() { l.cycle.SetNode(l.host.Node("n2")) })
+	})).To(Succeed())
 
 	var suspects audit.Suspects
 	now := time.Now()

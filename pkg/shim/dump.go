@@ -17,7 +17,7 @@ const dumpTimeout = 10 * time.Second
 func (l *leader) dump() (string, error) {
 	ctx, cancel := context.WithTimeout(l.ctx, dumpTimeout)
 	defer cancel()
-	view, err := dispatcher.Query(ctx, l.dispatcher, l.cache.View)
+	view, err := dispatcher.Query(ctx, l.loop, l.cycle.Cache().View)
 	if err != nil {
 		return "", err
 	}
@@ -28,7 +28,7 @@ func (l *leader) dump() (string, error) {
 		} `json:"cache"`
 	}
 	dump.Cache.View, dump.Cache.PriorityClasses = view, map[string]int32{}
-	classes, err := l.priorityClasses.List(labels.Everything())
+	classes, err := l.host.Informers().Scheduling().V1().PriorityClasses().Lister().List(labels.Everything())
 	if err != nil {
 		return "", err
 	}

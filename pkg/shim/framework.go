@@ -13,7 +13,7 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/bridle-scheduler/bridle/pkg/placement"
+	"github.com/bridle-scheduler/bridle/pkg/cycle"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/claims"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/loadaware"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/pluginmode"
@@ -53,9 +53,7 @@ func (r *replica) buildHost(life context.Context, limited *rest.Config) error {
 	if r.host, err = predicates.New(life, opts); err != nil {
 		return err
 	}
-	r.namespaces = r.host.Informers().Core().V1().Namespaces().Lister()
-	r.priorityClasses = r.host.Informers().Scheduling().V1().PriorityClasses().Lister()
-	r.budgets = placement.NewBudgets(r.host)
+	cycle.UseInformers(r.host.Informers())
 	lister, err := metadata.NewForConfig(limited)
 	if err != nil {
 		return err

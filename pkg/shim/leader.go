@@ -4,8 +4,9 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
@@ -13,19 +14,14 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/config"
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/workload"
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/core"
+	"github.com/bridle-scheduler/bridle/pkg/cycle"
 	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
-	"github.com/bridle-scheduler/bridle/pkg/pipeline"
-	"github.com/bridle-scheduler/bridle/pkg/placement"
-	"github.com/bridle-scheduler/bridle/pkg/waiting"
+	"github.com/bridle-scheduler/bridle/pkg/report"
 )
 
-const (
-	// Together these stay within a pod's usual grace period of 30 seconds.
-	drainTimeout, flushTimeout = 20 * time.Second, 5 * time.Second
-	suffixLength               = 10
-)
+// Together these stay within a pod's usual grace period of 30 seconds.
+const drainTimeout, flushTimeout = 20 * time.Second, 5 * time.Second
 
 // leader is the replica that schedules.
 type leader struct {
@@ -33,19 +29,11 @@ type leader struct {
 	// ctx ends when nothing may be written any more.
 	ctx context.Context
 
-	// dispatcher owns cache.
-	dispatcher *dispatcher.Loop
-	cache      *cache.Cache
-	counted    waitingCount
-
-	core     *core.Core
-	lot      *waiting.Lot
-	pipeline *pipeline.Pipeline
+	// loop owns cycle and reporter.
+	loop     *dispatcher.Loop
+	cycle    *cycle.Cycle
+	reporter *report.Reporter
 	writer   *kube.Writer
-	// reservers are the plugins that a rollback gives something back to.
-	reservers []string
-	// ran are the gangs' originators that had finished at the start.
-	ran sets.Set[types.UID]
 }
 
 // lead schedules until stop ends, and then settles the binds in flight. If ctx
@@ -61,112 +49,88 @@ func (r *replica) lead(ctx, stop context.Context) error {
 	if err != nil {
 		return err
 	}
-	go l.dispatcher.Run(ctx, l.tick)
-	go l.lot.Run()
 	go l.writer.Run(ctx)
 	go l.recorder.Run(ctx)
-
 	scheduling, pause := context.WithCancel(ctx)
+	defer pause()
 	defer context.AfterFunc(stop, pause)()
-	paused := make(chan struct{})
-	go func() {
-		defer close(paused)
-		l.core.Run(scheduling, placement.New(ctx, placement.Options{
-			Core: l.core, Host: l.host, Lot: l.lot, Penalties: l.penalties, Budgets: l.budgets, Pipeline: l.pipeline,
-			Config: l.settings.current, Congested: l.limiter.Congested,
-		}))
-	}()
-	if err := l.watch(scheduling); err != nil {
-		pause()
+	if err := l.start(scheduling); err != nil {
 		return err
 	}
 	l.startAudit()
 
 	<-scheduling.Done()
 	l.log.Info("Stopping")
-	l.drain(paused)
+	l.drain()
 	return nil
 }
 
 func (r *replica) newLeader(ctx context.Context) (l *leader, err error) {
-	cfg := r.settings.current()
-	l = &leader{replica: r, ctx: ctx, dispatcher: dispatcher.New(), cache: cache.New(cacheOptions(cfg))}
+	l = &leader{replica: r, ctx: ctx, loop: dispatcher.New()}
 	l.writer = kube.NewWriter(kube.WriterOptions{
-		Client: r.client, Recorder: r.recorder, Log: r.loggers.Named("shim.client"), Pod: r.host.Pod, Post: l.post,
+		Client: r.client, Recorder: r.recorder, Log: r.loggers.Named("shim.client"), Pod: r.host.Pod, Post: l.loop.Post,
 	})
-	l.pipeline = pipeline.New(ctx, pipeline.Options{Host: r.host, Post: l.attemptEnded, Observe: r.metrics.ObserveStep})
-	l.lot, err = waiting.New(ctx, waiting.Options{
-		Host: r.host, Post: l.post, Pause: l.pauseCore, InitialBackoff: r.backoff.initial, MaxBackoff: r.backoff.max,
-	})
-	if err != nil {
-		return nil, err
-	}
-	r.host.Framework().SetPodActivator(l.lot)
-	for _, plugin := range r.host.Framework().ListPlugins().Reserve.Enabled {
-		l.reservers = append(l.reservers, plugin.Name)
-	}
 	return l, r.settings.handOver(func(cfg *config.Config) (reconfigure, error) {
-		l.core, err = core.Start(core.Options{
-			Config: cfg, BuildInfo: buildinfo.ForCore(), Log: r.loggers.Named("shim.rmcallback"), Post: l.post, Record: r.recorder.Record, Dump: l.dump,
+		l.cycle, err = cycle.New(ctx, cycle.Options{
+			Host: r.host, Clock: clock.RealClock{}, Log: r.log, Metrics: r.metrics, Penalties: r.penalties, Config: cfg,
+			InitialBackoff: r.backoff.initial, MaxBackoff: r.backoff.max,
+			Post: l.loop.Post, Write: l.writer.Apply, Congested: r.limiter.Congested, BuildInfo: buildinfo.ForCore(), Dump: l.dump,
 		})
-		return func(next *config.Config) error { return l.core.Reconfigure(ctx, next) }, err
+		return l.reconfigure, err
 	})
 }
 
-func cacheOptions(cfg *config.Config) cache.Options {
-	return cache.Options{
-		Clock:          clock.RealClock{},
-		SchedulerNames: cfg.SchedulerNames,
-		Workload:       workload.Options{UniqueAppIDs: cfg.UniqueAppIDs, DisableGangs: cfg.DisableGangScheduling},
-		Placeholder: workload.PlaceholderOptions{
-			SchedulerName: cfg.SchedulerNames[0],
-			Image:         cfg.Placeholder.Image,
-			RunAsUser:     cfg.Placeholder.RunAsUser,
-			RunAsGroup:    cfg.Placeholder.RunAsGroup,
-			FSGroup:       cfg.Placeholder.FSGroup,
-		},
-		NameSuffix: func() string { return rand.String(suffixLength) },
+// start runs the loop, and feeds it from the informers unless scheduling ends first.
+func (l *leader) start(scheduling context.Context) error {
+	core.StartEvents()
+	rest := l.cycle.Core().StartREST()
+	l.reporter = report.New(l.cycle)
+	go l.loop.Run(l.ctx, l.cycle.Step, l.reporter.Step)
+	return l.cycle.Watch(scheduling, l.finishedOriginators(scheduling), func() {
+		l.status.lead(rest)
+		l.log.Info("Scheduling")
+	})
+}
+
+func (l *leader) reconfigure(next *config.Config) error {
+	refusal, err := dispatcher.Query(l.ctx, l.loop, func() error { return l.cycle.Reconfigure(next) })
+	if err != nil {
+		return err
 	}
+	return refusal
 }
 
-// open starts core's scheduling once all that was found at the start has reached
-// it, through the cache and the parking lot. So the oldest pods have no head start.
-func (l *leader) open() {
-	l.dispatcher.Post(func() {
-		l.lot.Then(func() {
-			l.dispatcher.Post(func() {
-				l.core.Open(func() {
-					l.status.lead(l.core.REST())
-					l.log.Info("Scheduling")
-				})
-			})
-		})
-	})
+// finishedOriginators tells a gang that has run from one whose originator was
+// deleted. The informer shows neither pod. In doubt the gang starts whole again.
+func (l *leader) finishedOriginators(ctx context.Context) sets.Set[types.UID] {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	ran, asked := sets.New[types.UID](), sets.New[types.UID]()
+	pods, _ := l.host.Informers().Core().V1().Pods().Lister().List(labels.Everything()) // A lister cannot fail.
+	for _, pod := range pods {
+		name, uid := workload.Originator(pod)
+		if uid == "" || asked.Has(uid) || l.host.Pod(uid) != nil || !workload.IsPlaceholder(pod) {
+			continue
+		}
+		asked.Insert(uid)
+		originator, err := l.client.CoreV1().Pods(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if err == nil && originator.UID == uid && originator.Spec.NodeName != "" {
+			ran.Insert(uid)
+		}
+	}
+	return ran
 }
 
-// pauseCore resumes by way of the dispatcher, as the asks go.
-func (l *leader) pauseCore() (resume func()) {
-	resumeCore := l.core.Pause()
-	return func() { l.dispatcher.Post(resumeCore) }
-}
-
-// stalled returns how long the slowest loop has been stuck.
-func (l *leader) stalled() time.Duration {
-	return max(l.dispatcher.Stalled(), l.core.Stalled(), l.lot.Stalled())
-}
-
-func (l *leader) drain(paused <-chan struct{}) {
+func (l *leader) drain() {
 	ctx, cancel := context.WithTimeout(l.ctx, drainTimeout)
 	defer cancel()
-	select {
-	case <-paused:
-		l.pipeline.Drain(ctx)
-	case <-ctx.Done():
+	if dispatcher.Do(ctx, l.loop, l.cycle.Pause) == nil {
+		l.cycle.Drain(ctx)
 	}
 	ctx, cancel = context.WithTimeout(l.ctx, flushTimeout)
 	defer cancel()
-	// The last binds have their events once the dispatcher has got this far.
-	if _, err := dispatcher.Query(ctx, l.dispatcher, func() bool { return true }); err == nil {
+	// The last binds have their events once the loop has got this far.
+	if dispatcher.Do(ctx, l.loop, func() {}) == nil {
 		l.recorder.Flush(ctx)
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"k8s.io/client-go/kubernetes"
-	corelisters "k8s.io/client-go/listers/core/v1"
-	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -19,7 +17,6 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 	"github.com/bridle-scheduler/bridle/internal/metrics"
-	"github.com/bridle-scheduler/bridle/pkg/placement"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/pluginmode"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 	"github.com/bridle-scheduler/bridle/pkg/shim/internal/audit"
@@ -48,13 +45,10 @@ type replica struct {
 	recorder *kube.Recorder
 	settings *settings
 
-	host            *predicates.Host
-	backoff         struct{ initial, max time.Duration }
-	namespaces      corelisters.NamespaceLister
-	priorityClasses schedulinglisters.PriorityClassLister
-	budgets         *placement.Budgets
-	penalties       *waiting.Penalties
-	watches         []*audit.Watch
+	host      *predicates.Host
+	backoff   struct{ initial, max time.Duration }
+	penalties *waiting.Penalties
+	watches   []*audit.Watch
 }
 
 // run is the life of the process. It begins to end when stop does.

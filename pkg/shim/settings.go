@@ -19,7 +19,6 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 	"github.com/bridle-scheduler/bridle/internal/metrics"
-	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
@@ -154,5 +153,5 @@ func (s *settings) record(recorder *kube.Recorder, name, reason, message string)
 	if stored := s.maps[name]; stored != nil {
 		about.UID = stored.UID
 	}
-	recorder.Record(cache.Record{About: about, Type: v1.EventTypeWarning, Reason: reason, Action: "Reload", Message: message})
+	recorder.Record(kube.Event{About: about, Type: v1.EventTypeWarning, Reason: reason, Action: "Reload", Message: message})
 }

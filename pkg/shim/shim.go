@@ -6,8 +6,8 @@
 //	}
 //
 // [Main], [PluginMain], [Option] and [WithPlugin] are public API. Behind them,
-// the package wires the others together, orders start-up and shutdown, and hands
-// each of the cache's effects to its package. It must hold no rule of scheduling.
+// the package wires the others together, and orders start-up and shutdown.
+// It must hold no rule of scheduling.
 package shim
 
 import (

@@ -1,181 +1,93 @@
 package waiting
 
 import (
-	"fmt"
 	"slices"
+	"time"
 
-	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/klog/v2"
-	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
-
-	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/core"
 )
 
-// CorePlugin stands in a Refusal for core's own view of the nodes.
-const CorePlugin = "YuniKornCore"
-
-// maxRecent is how many calls are kept for the pods that are on their way here.
-const maxRecent = 512
-
-// hint is one plugin's interest in one kind of event.
-type hint struct {
-	plugin string
-	event  fwk.ClusterEvent
-	// helps is nil if every such event does.
-	helps fwk.QueueingHintFn
-}
-
-// call is a reason to wake pods: a cluster event, or a list of plugins, or one pod.
-type call struct {
-	ticket        uint64
-	event         fwk.ClusterEvent
-	before, after any
-	plugins       []string
-	pod           types.UID
-}
-
-func (l *Lot) collectHints() error {
-	for _, extension := range l.opts.Host.Framework().EnqueueExtensions() {
-		registered, err := extension.EventsToRegister(l.ctx)
-		if err != nil {
-			return fmt.Errorf("asking plugin %s for its events: %w", extension.Name(), err)
-		}
-		for _, r := range registered {
-			events := []fwk.ClusterEvent{r.Event}
-			if r.Event.Resource == fwk.Pod {
-				events = framework.UnrollPodEvent(r.Event)
-			}
-			for _, event := range events {
-				l.hints = append(l.hints, hint{extension.Name(), event, r.QueueingHintFn})
-			}
-		}
-	}
-	return nil
-}
-
-// Ticket marks the present. Take one before looking at the cluster: a pod that
-// is then parked with it is woken by whatever has happened since.
-func (l *Lot) Ticket() uint64 { return l.ticket.Load() }
-
-// Notify wakes the pods that an event may help, by the hints of the plugins that refused them.
-func (l *Lot) Notify(event fwk.ClusterEvent, before, after any) {
-	l.post(call{event: event, before: before, after: after})
-}
-
-// WakeRefusedBy wakes all pods that one of the plugins has refused.
-func (l *Lot) WakeRefusedBy(plugins ...string) { l.post(call{plugins: plugins}) }
-
-// Wake wakes one pod, unless it is backing off.
-func (l *Lot) Wake(uid types.UID) { l.post(call{pod: uid}) }
-
-// Activate is how plugins wake pods.
-func (l *Lot) Activate(_ klog.Logger, pods map[string]*v1.Pod) {
-	for _, pod := range pods {
-		l.Wake(pod.UID)
+// Wake gives a unit a turn, if it waits for anything but a back-off.
+func (w *UnschedulablePods) Wake(u *cache.Unit) {
+	if e := w.units[u]; e != nil && e.diagnosis != nil {
+		w.wake(e)
 	}
 }
 
-func (l *Lot) post(c call) {
-	c.ticket = l.ticket.Add(1)
-	// A pod in core could take a node before the parked pods have heard of it.
-	var resume func()
-	if c.event.Resource == fwk.Node || slices.Contains(c.plugins, CorePlugin) {
-		resume = l.opts.Pause()
+// Reconsider has a unit start afresh once it has rested, unless it is backing off.
+func (w *UnschedulablePods) Reconsider(u *cache.Unit) {
+	if e := w.units[u]; e != nil && (e.diagnosis != nil || len(e.plugins)+len(e.Limits)+len(e.Holds) > 0) {
+		w.reconsider(e)
 	}
-	l.loop.Post(func() {
-		if len(l.recent) == 2*maxRecent {
-			l.recent = slices.Delete(l.recent, 0, maxRecent)
-		}
-		l.recent = append(l.recent, c)
-		for _, p := range l.addressees(c) {
-			if p.plugins == nil || !l.answers(p, c) {
-				continue
-			}
-			if resume == nil {
-				resume = l.opts.Pause()
-			}
-			l.wake(p)
-		}
-		if resume != nil {
-			resume()
-		}
-	})
 }
 
-// addressees returns the pods that a call could be for. A pod that no plugin
-// with an interest in the event has refused costs nothing.
-func (l *Lot) addressees(c call) []*parked {
-	if uid := c.target(); uid != "" {
-		if p := l.pods[uid]; p != nil {
-			return []*parked{p}
-		}
-		return nil
+// ReconsiderAll is for a change to the configuration.
+func (w *UnschedulablePods) ReconsiderAll() {
+	for u, e := range w.units {
+		e.rested = time.Time{}
+		w.Reconsider(u)
 	}
-	plugins := slices.Clip(c.plugins)
-	for _, h := range l.hints {
-		if len(l.waiters[h.plugin]) > 0 && c.matches(h) && !slices.Contains(plugins, h.plugin) {
-			plugins = append(plugins, h.plugin)
+}
+
+func (w *UnschedulablePods) reconsider(e *entry) {
+	e.unit.Verdict.Outdate()
+	if now := w.opts.Clock.Now(); e.awake || !e.rested.After(now) {
+		e.retryAt = now
+		w.wake(e)
+		return
+	}
+	e.retryAt = earlier(e.retryAt, e.rested)
+	w.setTimer(e)
+}
+
+// RoomFreed wakes the units that could use more room on some nodes.
+func (w *UnschedulablePods) RoomFreed(nodes []*cache.Node) {
+	if len(nodes) == 0 {
+		return
+	}
+	for e := range w.forRoom {
+		u := e.unit
+		if slices.ContainsFunc(nodes, func(n *cache.Node) bool {
+			return e.diagnosis.Usable.Has(n) && (u.Gang != nil || u.Least.Above(n.Free) == nil)
+		}) {
+			w.wake(e)
 		}
 	}
-	var pods []*parked
-	for _, plugin := range plugins {
-		for p := range l.waiters[plugin] {
-			pods = append(pods, p)
+}
+
+// NodeChanged has the units that a node's change concerns start afresh. They
+// keep their turn, however often they have been woken in vain.
+func (w *UnschedulablePods) NodeChanged(concerns func(*cache.Unit) bool) {
+	for e := range w.diagnosed {
+		if concerns(e.unit) {
+			e.rested = time.Time{}
+			w.reconsider(e)
 		}
 	}
-	return pods
 }
 
-// target returns the one pod that a call is about, if it is about one.
-func (c call) target() types.UID {
-	if pod, ok := c.after.(*v1.Pod); ok && c.event.Resource == fwk.TargetPod {
-		return pod.UID
-	}
-	return c.pod
-}
-
-func (c call) matches(h hint) bool {
-	return c.event.Resource != "" && framework.MatchClusterEvents(h.event, c.event)
-}
-
-// answers reports whether a call should wake a pod.
-func (l *Lot) answers(p *parked, c call) bool {
-	if uid := c.target(); uid != "" {
-		// Whatever its owner has changed in the pod may have been meant to help.
-		return uid == p.uid
-	}
-	if slices.ContainsFunc(c.plugins, func(plugin string) bool { return slices.Contains(p.plugins, plugin) }) {
-		return true
-	}
-	for _, h := range l.hints {
-		if slices.Contains(p.plugins, h.plugin) && c.matches(h) && l.helps(h, p, c) {
-			return true
+// Relaxed wakes the units that wait under some limits.
+func (w *UnschedulablePods) Relaxed(limits []core.Limit) {
+	for _, limit := range limits {
+		for e := range w.byLimit[limit] {
+			w.wake(e)
 		}
 	}
-	return false
 }
 
-// helps asks a plugin's hint. One that fails counts as a yes.
-func (l *Lot) helps(h hint, p *parked, c call) bool {
-	pod := l.opts.Host.Pod(p.uid)
-	if h.helps == nil || pod == nil {
-		return true
+// HoldEnded wakes the units that have waited for that.
+func (w *UnschedulablePods) HoldEnded(h *cache.Hold) {
+	for e := range w.byHold[h] {
+		w.wake(e)
 	}
-	var answer fwk.QueueingHint
-	status := predicates.Recovering(l.log, func() *fwk.Status {
-		var err error
-		answer, err = h.helps(l.log, pod, c.before, c.after)
-		return fwk.AsStatus(err)
-	})
-	return answer == fwk.Queue || !status.IsSuccess()
 }
 
-// missedCall reports whether a pod would have been woken had it been here since the ticket.
-func (l *Lot) missedCall(p *parked, ticket uint64) bool {
-	if len(l.recent) >= maxRecent && l.recent[0].ticket > ticket {
-		return true
+// Changed wakes, once they have rested, the units that wait for any change.
+func (w *UnschedulablePods) Changed() {
+	for e := range w.forChange {
+		delete(w.forChange, e)
+		e.By(e.reviewAt)
+		w.setTimer(e)
 	}
-	return slices.ContainsFunc(l.recent, func(c call) bool { return c.ticket > ticket && l.answers(p, c) })
 }

@@ -27,6 +27,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
@@ -67,7 +68,9 @@ type Host struct {
 	// addedWeight is that of the node preferences which the profile adds to every pod's.
 	addedWeight int64
 	// samplePercent is the profile's percentageOfNodesToScore.
-	samplePercent int
+	samplePercent  int
+	trialReservers []fwk.ReservePlugin
+	hasUserPlugins bool
 
 	// otherProfiles is the queue of kube-scheduler's other profiles, if there are any.
 	otherProfiles queue.SchedulingQueue
@@ -137,12 +140,16 @@ func New(ctx context.Context, opts Options) (*Host, error) {
 	h.enabledScorers, h.scorers = enabledScorers(h.framework), unconditionalScorers(h.framework)
 	h.addedWeight = addedWeight(profile)
 	h.samplePercent = int(ptr.Deref(cmp.Or(profile.PercentageOfNodesToScore, opts.Config.PercentageOfNodesToScore), 0))
+	h.trialReservers, h.hasUserPlugins = trialReservers(h.framework), len(opts.UserPlugins) > 0
 	h.tapEvents()
 	return h, h.followPodsAndNodes()
 }
 
 // Framework returns the framework, for the steps after the choice of a node.
 func (h *Host) Framework() framework.Framework { return h.framework }
+
+// HasUserPlugins reports whether a filter might go by anything in a pod, even its name.
+func (h *Host) HasUserPlugins() bool { return h.hasUserPlugins }
 
 // Informers returns the informers that the plugins use too.
 func (h *Host) Informers() informers.SharedInformerFactory { return h.informers }

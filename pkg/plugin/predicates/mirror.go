@@ -164,8 +164,7 @@ func (h *Host) setNode(node *v1.Node) {
 
 	w.NodeChanged(node)
 	if old == nil {
-		// Our own pods are woken once core knows the node.
-		h.announce(nobody{}, fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add}, nil, node)
+		h.announce(w, fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add}, nil, node)
 		return
 	}
 	for _, event := range framework.NodeSchedulingPropertiesChange(node, old) {

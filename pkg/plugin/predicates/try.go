@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
 // Refresh brings the snapshot up to date, which ends every Try. One goroutine
@@ -46,14 +47,17 @@ type Try struct {
 	// narrowed is the nodes that PreFilter has left, and narrowedBy the plugins that did it.
 	narrowed   *fwk.PreFilterResult
 	narrowedBy []string
-	filtered   map[string]*fwk.Status
+	// discounted are copies of the nodes from which Discount has taken pods.
+	discounted map[string]fwk.NodeInfo
 	// ideal is nil until Unbeatable has been asked.
 	ideal *ideal
 }
 
 // Try runs PreFilter for a pod.
-func (h *Host) Try(pod *v1.Pod) *Try {
-	t := &Try{Pod: pod, State: framework.NewCycleState(), host: h, filtered: map[string]*fwk.Status{}}
+func (h *Host) Try(pod *v1.Pod) *Try { return h.try(pod, framework.NewCycleState()) }
+
+func (h *Host) try(pod *v1.Pod, state fwk.CycleState) *Try {
+	t := &Try{Pod: pod, State: state, host: h}
 	t.State.Write(framework.PodsToActivateKey, framework.NewPodsToActivate())
 	t.verdict = Recovering(h.log, func() (status *fwk.Status) {
 		var plugins sets.Set[string]
@@ -84,46 +88,87 @@ func (t *Try) Verdict() *fwk.Status { return t.verdict }
 // NarrowedBy returns the plugins whose PreFilter ruled out nodes by name.
 func (t *Try) NarrowedBy() []string { return t.narrowedBy }
 
-// Filter reports whether the pod fits a node as it is.
-func (t *Try) Filter(node string) *fwk.Status {
-	status, known := t.filtered[node]
-	if !known || t.verdict != nil {
-		status = t.filter(node, func(info fwk.NodeInfo) *fwk.Status {
-			return t.host.framework.RunFilterPlugins(t.host.ctx, t.State, t.Pod, info)
-		})
-		t.filtered[node] = status
-	}
-	return status
+// WhatIf is how one question to Filter differs from the snapshot. The zero value asks about the node as it is.
+type WhatIf struct {
+	// Gone are pods that have left the node. Those that are not there are ignored.
+	Gone sets.Set[types.UID]
+	// Nominated are pods that may come to the node. The pod must fit with them and without them.
+	Nominated []*v1.Pod
+	// Skip names filters that are not run.
+	Skip []string
 }
 
-// WhatIf reports whether the pod would pass the filters, but for those skipped,
-// if the given pods had left the node. Pods that are not there are ignored.
-func (t *Try) WhatIf(node string, gone []types.UID, skip ...string) *fwk.Status {
+// Discount makes all later questions, about any node, take some pods of one node for gone.
+func (t *Try) Discount(node string, gone sets.Set[types.UID]) {
+	info := t.NodeInfo(node)
+	if info == nil || t.verdict != nil {
+		return
+	}
+	if t.discounted == nil {
+		t.discounted = map[string]fwk.NodeInfo{}
+	}
+	t.discounted[node] = info.Snapshot()
+	t.endOnError(Recovering(t.host.log, func() *fwk.Status { return t.removePods(t.State, t.discounted[node], gone) }))
+}
+
+// Filter reports whether the pod fits a node.
+func (t *Try) Filter(node string, whatIf WhatIf) *fwk.Status {
 	h := t.host
 	return t.filter(node, func(info fwk.NodeInfo) *fwk.Status {
-		state := t.State.Clone()
-		state.SetSkipFilterPlugins(t.State.GetSkipFilterPlugins().Clone().Insert(skip...))
-		pods := info.GetPods()
-		if len(gone) > 0 {
-			info = info.Snapshot()
+		state := t.State
+		if len(whatIf.Gone) > 0 || len(whatIf.Skip) > 0 {
+			state = state.Clone()
+			state.SetSkipFilterPlugins(t.State.GetSkipFilterPlugins().Clone().Insert(whatIf.Skip...))
 		}
-		for _, other := range pods {
-			if !slices.Contains(gone, other.GetPod().UID) {
-				continue
-			}
-			if err := info.RemovePod(h.log, other.GetPod()); err != nil {
-				return fwk.AsStatus(err)
-			}
-			if status := h.framework.RunPreFilterExtensionRemovePod(h.ctx, state, t.Pod, other, info); !status.IsSuccess() {
+		if len(whatIf.Gone) > 0 {
+			info = info.Snapshot()
+			if status := t.removePods(state, info, whatIf.Gone); !status.IsSuccess() {
 				return status
 			}
 		}
-		return h.framework.RunFilterPlugins(h.ctx, state, t.Pod, info)
+		status := h.framework.RunFilterPlugins(h.ctx, state, t.Pod, info)
+		if !status.IsSuccess() || len(whatIf.Nominated) == 0 {
+			return status
+		}
+		return t.filterWith(state.Clone(), info.Snapshot(), whatIf.Nominated)
 	})
 }
 
-// NodeInfo returns a node as the snapshot has it, or nil.
+func (t *Try) removePods(state fwk.CycleState, info fwk.NodeInfo, gone sets.Set[types.UID]) *fwk.Status {
+	h := t.host
+	for _, other := range slices.Clone(info.GetPods()) {
+		if !gone.Has(other.GetPod().UID) {
+			continue
+		}
+		if err := info.RemovePod(h.log, other.GetPod()); err != nil {
+			return fwk.AsStatus(err)
+		}
+		if status := h.framework.RunPreFilterExtensionRemovePod(h.ctx, state, t.Pod, other, info); !status.IsSuccess() {
+			return status
+		}
+	}
+	return nil
+}
+
+// filterWith leaves resources and devices to the caller, which counts those of nominated pods itself.
+func (t *Try) filterWith(state fwk.CycleState, info fwk.NodeInfo, nominated []*v1.Pod) *fwk.Status {
+	h := t.host
+	state.SetSkipFilterPlugins(state.GetSkipFilterPlugins().Clone().Insert(names.NodeResourcesFit, names.DynamicResources))
+	for _, pod := range nominated {
+		other, _ := framework.NewPodInfo(pod) // An affinity term that cannot be parsed matches nothing.
+		info.AddPodInfo(other)
+		if status := h.framework.RunPreFilterExtensionAddPod(h.ctx, state, t.Pod, other, info); !status.IsSuccess() {
+			return status
+		}
+	}
+	return h.framework.RunFilterPlugins(h.ctx, state, t.Pod, info)
+}
+
+// NodeInfo returns a node as the snapshot has it, less the discounted pods, or nil.
 func (t *Try) NodeInfo(node string) fwk.NodeInfo {
+	if info, ok := t.discounted[node]; ok {
+		return info
+	}
 	info, err := t.host.snapshot.Get(node)
 	if err != nil {
 		return nil

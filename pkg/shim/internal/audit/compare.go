@@ -12,12 +12,14 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
-// Accounts are taken in this order, each through its owner's queue of work. So
-// however long the queues are, each has heard all that the one before had said.
+// Accounts are taken in this order, the last two together on the loop. So however
+// much work the loop has, they have heard all that the first had said.
 type Accounts struct {
 	Host  predicates.View
-	Cache cache.Account
+	Cache cache.View
 	Core  core.View
+	// Keeps reports whether a pod belongs in the cache.
+	Keeps func(*v1.Pod) bool
 }
 
 // Compare returns the Differences of this moment. Owned tells the scheduler's nodes from others.
@@ -63,7 +65,7 @@ func (a *Accounts) compareFramework(found *findings) {
 		case pod == nil:
 			found.pod(Framework, uid, "it is gone, but counted on %s", node)
 		case pod.Spec.NodeName == "" && cached != nil && cached.Node == "":
-			found.pod(Framework, uid, "it is %s after %+v, but assumed on %s", cached.State, a.Cache.Tries[uid], node)
+			found.pod(Framework, uid, "it is %s after %d failures, but assumed on %s", cached.State, cached.Failures, node)
 		}
 	}
 }
@@ -88,7 +90,7 @@ func (a *Accounts) compareCachedNodes(found *findings, owned func(*v1.Node) bool
 func (a *Accounts) compareCachedPods(found *findings) {
 	for uid, pod := range a.Host.Pods {
 		switch cached, node := a.Cache.Pods[uid], pod.Spec.NodeName; {
-		case a.Cache.Keeps(pod) != (cached != nil):
+		case a.Keeps(pod) != (cached != nil):
 			found.pod(Cache, uid, "at version %s it counts: %t, but is cached: %t", pod.ResourceVersion, cached == nil, cached != nil)
 		case cached != nil && node != "" && (cached.State != cache.Running || cached.Node != node):
 			found.pod(Cache, uid, "it is on %s, but cached as %s on %q", node, cached.State, cached.Node)
@@ -117,11 +119,11 @@ func (a *Accounts) compareCoreNodes(found *findings) {
 func (a *Accounts) compareCorePods(found *findings) {
 	for uid, cached := range a.Cache.Pods {
 		held, known := a.Core.Pods[uid]
-		// Core has a pod that asks, or is on a node that core has.
-		belongs := cached.State == cache.Asked || a.Cache.Nodes[cached.Node] != nil
+		// Core has a pod that is on one of its nodes, and may have one that waits.
+		belongs := a.Cache.Nodes[cached.Node] != nil || (known && cached.State == cache.Pending)
 		switch {
 		case known != belongs || (known && held.Node != cached.Node):
-			found.pod(Core, uid, "it is %s on %q after %+v, but in core: %t, on %q", cached.State, cached.Node, a.Cache.Tries[uid], known, held.Node)
+			found.pod(Core, uid, "it is %s on %q after %d failures, but in core: %t, on %q", cached.State, cached.Node, cached.Failures, known, held.Node)
 		case known && cached.State == cache.Running && !held.Size.Equal(cached.Size):
 			found.pod(Core, uid, "it takes %v, but in core %v", cached.Size, held.Size)
 		}

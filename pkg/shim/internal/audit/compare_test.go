@@ -25,14 +25,12 @@ func agreeing() *Accounts {
 			Nodes: map[string]*v1.Node{"n": {}}, CountedNodes: sets.New("n"),
 			Pods: map[types.UID]*v1.Pod{}, CountedPods: map[types.UID]string{},
 		},
-		Cache: cache.Account{
-			View:  cache.View{Nodes: map[string]*cache.NodeView{"n": {Schedulable: true}}, Pods: map[types.UID]*cache.PodView{}},
-			Tries: map[types.UID]cache.Tries{}, SchedulerNames: []string{"yunikorn"},
-		},
-		Core: core.View{Nodes: map[string]workload.Resources{"n": {}}, Pods: map[types.UID]core.PodView{}},
+		Cache: cache.View{Nodes: map[string]*cache.NodeView{"n": {Schedulable: true}}, Pods: map[types.UID]*cache.PodView{}},
+		Keeps: cache.New(cache.Options{SchedulerNames: []string{"yunikorn"}}).Keeps,
+		Core:  core.View{Nodes: map[string]workload.Resources{"n": {}}, Pods: map[types.UID]core.PodView{}},
 	}
 	a.add("bound", cache.Running, "n")
-	a.add("asked", cache.Asked, "")
+	a.add("asked", cache.Pending, "")
 	return a
 }
 
@@ -67,8 +65,8 @@ func TestCompare(t *testing.T) {
 		"a missed foreign pod":   {func(a *Accounts) { a.add("f", cache.Running, "n"); delete(a.Cache.Pods, "f") }, []string{"cache f", "core f"}},
 		"a missed cordon":        {func(a *Accounts) { a.Host.Nodes["n"].Spec.Unschedulable = true }, []string{"cache n"}},
 		"a missed bind":          {func(a *Accounts) { a.Cache.Pods["bound"].State = cache.Binding }, []string{"cache bound"}},
-		"a lost ask":             {func(a *Accounts) { delete(a.Core.Pods, "asked") }, []string{"core asked"}},
-		"a parked pod's ask":     {func(a *Accounts) { a.Cache.Pods["asked"].State = cache.Parked }, []string{"core asked"}},
+		"a lost allocation":      {func(a *Accounts) { delete(a.Core.Pods, "bound") }, []string{"core bound"}},
+		"a failed pod's ask":     {func(a *Accounts) { a.Cache.Pods["asked"].State = cache.Failed }, []string{"core asked"}},
 		"a leaked allocation":    {func(a *Accounts) { a.Core.Pods["gone"] = core.PodView{Node: "n"} }, []string{"core gone"}},
 		"a wrong size":           {func(a *Accounts) { a.Core.Pods["bound"] = core.PodView{Node: "n"} }, []string{"core bound"}},
 		"a node that core lacks": {func(a *Accounts) { delete(a.Core.Nodes, "n") }, []string{"core n"}},
@@ -97,10 +95,10 @@ func TestOnlyWhatLastsIsConfirmed(t *testing.T) {
 			t.Fatalf("after %s confirmed %v, want %d", after, got, want)
 		}
 	}
-	delete(a.Core.Pods, "asked")
+	a.Host.CountedPods["asked"] = "n"
 	round(0, 0)
-	a.Cache.Tries["asked"] = cache.Tries{Refusals: 1}
-	round(time.Minute, 0) // It was caught on its way out of core twice.
+	a.Cache.Pods["asked"].Failures++
+	round(time.Minute, 0) // It was caught in two attempts.
 	round(time.Minute+time.Second, 0)
 	round(2*time.Minute, 1)
 	round(3*time.Minute, 0) // The mending gets its time.

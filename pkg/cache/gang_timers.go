@@ -1,0 +1,142 @@
+package cache
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+const (
+	// defaultGangTimeout is YuniKorn's.
+	defaultGangTimeout = 15 * time.Minute
+	// idleTimeout is how long placeholders outlive their application's last real pod.
+	idleTimeout = 30 * time.Second
+)
+
+func (g *Gang) timeout() time.Duration { return cmp.Or(g.Timeout, defaultGangTimeout) }
+
+// TimerStarted reports whether the gang's timeout has begun.
+func (g *Gang) TimerStarted() bool { return !g.timerStart.IsZero() }
+
+// StartTimer begins a gang's timeout, unless it has begun.
+func (c *Cache) StartTimer(g *Gang) {
+	if !g.TimerStarted() {
+		c.setTimer(g, c.now())
+	}
+}
+
+func (c *Cache) setTimer(g *Gang, start time.Time) {
+	g.timerStart, g.timeoutAt = start, start.Add(g.timeout())
+	c.wakeBy(g.timeoutAt)
+}
+
+// after returns the deadline for a timer, and asks for a Settle by then.
+func (c *Cache) after(delay time.Duration) time.Time {
+	deadline := c.now().Add(delay)
+	c.wakeBy(deadline)
+	return deadline
+}
+
+func (c *Cache) wakeBy(deadline time.Time) {
+	if !deadline.IsZero() && (c.nextTimer.IsZero() || deadline.Before(c.nextTimer)) {
+		c.nextTimer = deadline
+	}
+}
+
+func (c *Cache) fireTimers() {
+	now := c.now()
+	if c.nextTimer.IsZero() || c.nextTimer.After(now) {
+		return
+	}
+	c.nextTimer = time.Time{}
+	for _, g := range slices.SortedFunc(maps.Keys(c.gangs), func(a, b *Gang) int { return cmp.Compare(a.app.Arrival, b.app.Arrival) }) {
+		fired := func(timer *time.Time) bool {
+			if timer.IsZero() || timer.After(now) {
+				c.wakeBy(*timer)
+				return false
+			}
+			*timer = time.Time{}
+			c.changedApps.add(g.app)
+			return true
+		}
+		fired(&g.gatherAt)
+		if fired(&g.timeoutAt) {
+			c.timeOut(g)
+		}
+		if fired(&g.idleAt) {
+			c.endGang(g, phaseClosed)
+		}
+		if retry, unseen := fired(&g.retryAt), fired(&g.unseenAt); retry || unseen {
+			c.repeatOrders(g)
+		}
+		if h := g.Unit.Hold; h != nil && h.Kind == Keeping && fired(&h.Deadline) {
+			c.Release(g.Unit)
+		}
+	}
+}
+
+// timeOut gives up the places that a running gang has not used. One that still
+// waits is given up by advanceGang, once no attempt is under way.
+func (c *Cache) timeOut(g *Gang) {
+	g.TimedOut = true
+	if g.placeholders > 0 || g.phase == phaseWaiting {
+		c.tellGang(g, v1.EventTypeWarning, "PlaceholderTimeOut", "The placeholders of application "+g.app.ID+" have timed out")
+	}
+	if g.phase != phaseRunning {
+		return
+	}
+	c.dropPlaceholders(g)
+	waiting := map[*Group]int{}
+	for _, p := range g.app.Pending {
+		if g.Hard && !p.Placeholder {
+			waiting[p.Group]++ // A Hard gang's members never go one by one.
+		}
+	}
+	for _, group := range g.Groups {
+		group.Required = min(group.Required, group.members+group.lost+waiting[group])
+	}
+}
+
+// giveUp ends a gang that cannot start, in its own style.
+func (c *Cache) giveUp(g *Gang, message string) {
+	if obstacle := g.obstacle(); obstacle != "" {
+		message += ": " + obstacle
+	}
+	g.TimedOut = true
+	if g.Hard {
+		c.failGang(g, reasonTimeout, message)
+		return
+	}
+	c.tellGang(g, v1.EventTypeWarning, "GangSchedulingFailed", message+". Its pods are scheduled one by one.")
+	c.endGang(g, phaseOver)
+}
+
+func (c *Cache) failGang(g *Gang, reason, message string) {
+	g.app.Failure = reason
+	c.endGang(g, phaseClosed)
+	for _, p := range inOrder(g.app.Pending) {
+		c.fail(p, reason, message)
+	}
+}
+
+// idle deals with placeholders that have no real pod beside them.
+func (c *Cache) idle(g *Gang) {
+	switch {
+	case g.phase == phaseClosed:
+	case g.phase != phaseRunning || g.ownerDeleted || g.placeholders == 0:
+		c.endGang(g, phaseClosed)
+	case g.idleAt.IsZero():
+		g.idleAt = c.after(idleTimeout)
+	}
+}
+
+// endGang gives back all room that the gang has and does not use.
+func (c *Cache) endGang(g *Gang, next phase) {
+	g.phase = next
+	g.timeoutAt, g.idleAt = time.Time{}, time.Time{}
+	c.dropPlaceholders(g)
+	c.changedApps.add(g.app)
+}

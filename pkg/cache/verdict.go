@@ -1,0 +1,63 @@
+package cache
+
+import (
+	"time"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
+)
+
+// Verdict is what the cycle has found out about a unit that waits.
+type Verdict struct {
+	// Tried is set once the unit has had a turn with its present members.
+	Tried bool
+	// Refusal has no Kind unless something keeps the unit from being planned at all.
+	Refusal Cause
+	// Limited is the amount that a limit of a queue, a user or a group has refused it, if one has.
+	Limited workload.Resources
+	// HeldUnder names the queue whose maximum would have room for it but for holds.
+	HeldUnder string
+	// Diagnosis says why the nodes refuse it. It is nil if that is unknown or out of date.
+	Diagnosis *Diagnosis
+	// Searched is set while no node can take the unit but one on which room has been freed since.
+	Searched bool
+	// Hopeless is set if it would not fit even once all running pods had ended.
+	Hopeless bool
+	// KeptOutBy are holds without which it might have started.
+	KeptOutBy []*Hold
+	// Refusals counts the searches in a row that have found nothing.
+	Refusals int
+	// NoPreemption says why it preempts nobody, once it has waited long enough to.
+	NoPreemption string
+
+	// InTheWay are the pods that its hold has waited for in vain, and GaveWay how often that happened.
+	InTheWay []*Pod
+	GaveWay  int
+	// Stalled is set if there is no plan around those pods.
+	Stalled bool
+	// Stuck are its victims that did not go.
+	Stuck []*Pod
+	// Fruitless counts the attempts that failed after pods were preempted for them.
+	Fruitless int
+}
+
+// Diagnosis is why no plan was found for a unit. Equal units share one.
+type Diagnosis struct {
+	// Cause is of the kind CauseCluster, or CauseError if a plugin has failed.
+	Cause Cause
+	// Plugins are those whose queueing hints tell of a change that may help.
+	Plugins []string
+	// Usable are the nodes on which some member might fit once other pods had gone.
+	Usable NodeSet
+	// Never is set if the usable nodes could not take all members even if they were empty.
+	Never bool
+	// RoomFor is how many members there was room for, by count alone.
+	RoomFor int
+	At      time.Time
+	// Cost is how long the search kept other pods waiting.
+	Cost time.Duration
+}
+
+// Outdate is for a change that may have made any node suit the unit.
+func (v *Verdict) Outdate() {
+	v.Diagnosis, v.Searched, v.Hopeless, v.Stalled = nil, false, false, false
+}

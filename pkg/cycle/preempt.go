@@ -1,0 +1,164 @@
+package cycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/placement"
+	"github.com/bridle-scheduler/bridle/pkg/preempt"
+)
+
+// maximaInterval is the least time between two looks at whether a queue is above its maximum.
+const maximaInterval = 250 * time.Millisecond
+
+// awaitsVictims reports whether the unit has preempted, and may still count on what that frees.
+func (t *turn) awaitsVictims() bool {
+	u, h := t.unit, t.unit.Hold
+	if h == nil || h.Kind != cache.Preempting {
+		return false
+	}
+	valid := h.Version == u.Version && !slices.ContainsFunc(h.Places, func(p cache.Place) bool { return !placement.CouldUse(u, p.Node.Object) })
+	var due time.Time
+	for _, p := range h.Awaited {
+		switch {
+		case p.Node == nil:
+		case !p.LeavesBy.After(t.began):
+			valid, t.verdict.Stuck = false, append(t.verdict.Stuck, p)
+		case due.IsZero() || p.LeavesBy.Before(due):
+			due = p.LeavesBy
+		}
+	}
+	if due.IsZero() {
+		// The victims have gone, but their devices and volumes may be let go of later.
+		if h.Deadline.IsZero() {
+			h.Deadline = t.began.Add(cache.Overstay)
+		}
+		due = h.Deadline
+	}
+	if !valid || !due.After(t.began) {
+		return false
+	}
+	t.diagnose()
+	t.until.Room, t.until.Change = true, true
+	t.until.By(due)
+	return true
+}
+
+// preempt evicts the victims that let the whole unit start, if it is owed that, and keeps the room for it.
+func (t *turn) preempt() bool {
+	u := t.unit
+	t.verdict.NoPreemption = ""
+	if r := t.refusal; r != nil && (r.Maximum == nil || u.Least.Above(t.queue.Max) != nil || t.ownMaximumBinds()) {
+		return false
+	}
+	refusal := t.preemptor.MayPreempt(u)
+	var found *preempt.Preemption
+	if refusal == nil {
+		if t.diagnose(); t.verdict.Diagnosis.Cause.Kind == cache.CauseError {
+			return false
+		}
+		found, refusal = t.preemptor.Preempt(u)
+	}
+	if found == nil {
+		t.verdict.NoPreemption = refusal.Reason
+		t.until.Limits, t.until.Change = append(t.until.Limits, refusal.Limits...), t.until.Change || refusal.Searched
+		t.until.By(refusal.NotBefore)
+		return false
+	}
+	if len(found.Victims) == 0 && !t.mayTakeFreeRoom(found) {
+		t.until.Change = true
+		return false
+	}
+	if u.HasMissing() {
+		// Nobody is evicted for placeholders that might turn out impossible to create.
+		t.cache.Order(u)
+		t.until.By(u.CompleteBy)
+		return false
+	}
+	t.evictFor(found)
+	if !t.awaitsVictims() || len(found.Awaited) == 0 {
+		t.verdict.Outdate()
+		t.until.By(t.began)
+	}
+	return true
+}
+
+// ownMaximumBinds reports whether no victim could make room under the maximum of the unit's own queue.
+func (t *turn) ownMaximumBinds() bool {
+	return !preempt.WithinQueueEnabled(t.queue) && t.beyond(t.unit.Least).Above(t.queue.Headroom()) != nil
+}
+
+// mayTakeFreeRoom is for a unit that needs no victim, because holds or ending pods
+// are all that is in its way. That must be no way round the hold of its own queue.
+func (t *turn) mayTakeFreeRoom(found *preempt.Preemption) bool {
+	if h := t.unit.Hold; h.Firm() && len(found.Awaited) == 0 {
+		return false // It has had that room, and did not fit.
+	}
+	if found.Rule == preempt.WithinQueue {
+		return len(found.Awaited) > 0 && !t.isBehindHold()
+	}
+	return found.Rule == preempt.DaemonSet || !t.isBehindHold()
+}
+
+func (t *turn) evictFor(found *preempt.Preemption) {
+	u := t.unit
+	h := &cache.Hold{Unit: u, Kind: cache.Preempting, Places: found.Places, Awaited: found.Awaited, Victims: found.Victims}
+	if old := u.Hold; old != nil {
+		h.Victims = slices.Concat(found.Victims, slices.DeleteFunc(old.Victims, func(p *cache.Pod) bool { return slices.Contains(t.verdict.Stuck, p) }))
+	}
+	nodes := sets.New[string]()
+	for _, place := range found.Places {
+		nodes.Insert(place.Node.Name)
+	}
+	where := "node " + found.Places[0].Node.Name
+	if len(nodes) > 1 {
+		where = fmt.Sprint(len(nodes), " nodes")
+	}
+	by := u.String()
+	if u.Gang == nil {
+		by += " of application " + u.App.ID
+	}
+	t.evict(found.Rule, u.String(), t.queue.Name, found.Victims, fmt.Sprintf("Preempted by %s in queue %s, to make room on %s", by, t.queue.Name, where))
+	t.cache.SetHold(h)
+}
+
+func (c *Cycle) evict(rule preempt.Rule, preemptor, winner string, victims []*cache.Pod, message string) {
+	if len(victims) == 0 {
+		return
+	}
+	names := make([]string, len(victims))
+	for i, p := range victims {
+		names[i] = p.String()
+		c.Metrics.Victims.WithLabelValues(string(rule), winner, c.core.QueueOf(p.App).Name).Inc()
+		c.cache.Evict(p, message)
+	}
+	c.Log.Info("Preempting", zap.String("preemptor", preemptor), zap.String("rule", string(rule)), zap.String("victims", strings.Join(names, " ")))
+}
+
+func (c *Cycle) checkMaximaBy(at time.Time) {
+	if c.core.QuotaPreemptionEnabled() && !at.IsZero() && (c.checkMaximaAt.IsZero() || at.Before(c.checkMaximaAt)) {
+		c.checkMaximaAt = at
+	}
+}
+
+// enforceMaxima brings a queue down to its maximum, if one is due, and reports whether it has evicted anyone.
+func (c *Cycle) enforceMaxima() bool {
+	if c.checkMaximaAt.IsZero() || c.checkMaximaAt.After(c.Clock.Now()) {
+		return false
+	}
+	if c.checkMaximaAt = (time.Time{}); !c.open {
+		return false
+	}
+	queue, victims, again := c.preemptor.OverMaximum()
+	c.checkMaximaBy(again)
+	if queue != nil {
+		c.evict(preempt.Quota, "the maximum of queue "+queue.Name, "", victims, "Preempted to enforce the lowered maximum of queue "+queue.Name)
+	}
+	return queue != nil
+}

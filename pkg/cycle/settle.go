@@ -1,0 +1,123 @@
+package cycle
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/placement"
+)
+
+// Settle passes the cache's changes on to core and to the units that wait, and
+// puts those that wake in line. Any of that may change the cache again.
+func (c *Cycle) Settle() {
+	for again := true; again; {
+		changes := c.cache.Settle()
+		c.apply(changes)
+		woken, refused := c.waiting.Woken()
+		for _, u := range refused {
+			c.keepOut(u)
+		}
+		for _, u := range woken {
+			c.enqueue(u)
+		}
+		again = c.enforceMaxima() || len(refused)+len(woken) > 0
+	}
+}
+
+func (c *Cycle) apply(changes cache.Changes) {
+	for _, u := range changes.Units {
+		c.core.Dequeue(u)
+		c.waiting.Remove(u)
+	}
+	effects := c.core.Sync(changes)
+	for _, u := range changes.Units {
+		if u.Waiting() {
+			u.Verdict.Tried = false
+			c.waiting.Admit(u)
+		}
+	}
+	for _, change := range changes.Altered {
+		c.planner.NodesChanged()
+		c.waiting.NodeChanged(func(u *cache.Unit) bool { return concerns(change, u) })
+	}
+	for _, h := range changes.Released {
+		c.waiting.HoldEnded(h)
+		effects.Relaxed = append(effects.Relaxed, c.core.LimitsOf(h.Unit.App)...)
+	}
+	c.freed.add(changes.Freed)
+	c.waiting.RoomFreed(changes.Freed)
+	c.waiting.Relaxed(effects.Relaxed)
+	for p, queue := range effects.Overdrawn {
+		c.cache.Warn(p, "QueueMaximumExceeded", fmt.Sprintf("The pod has grown, and takes queue %s past its maximum", queue.Name))
+	}
+	if len(changes.Altered)+len(changes.Freed)+len(changes.Released) > 0 || slices.ContainsFunc(changes.Pods, func(p *cache.Pod) bool { return p.Node != nil }) {
+		c.changed()
+	} else if len(changes.Pods)+len(changes.Units) > 0 {
+		c.version++
+	}
+}
+
+// changed is for anything that may give a unit other victims, or another place in the order.
+func (c *Cycle) changed() {
+	c.version++
+	c.preemptor.ClusterChanged()
+	c.waiting.Changed()
+	c.checkMaximaBy(c.Clock.Now().Add(maximaInterval))
+}
+
+// concerns reports whether a node has become one that a unit could use, has stopped being one, or is one of another size.
+func concerns(change cache.NodeChange, u *cache.Unit) bool {
+	before, after := placement.CouldUse(u, change.Before), placement.CouldUse(u, change.Node.Object)
+	return before != after || (change.Resized && after)
+}
+
+// enqueue puts a unit in line for its turn, unless core rejects its application.
+func (c *Cycle) enqueue(u *cache.Unit) {
+	switch rejection := c.core.Enqueue(u); {
+	case rejection == nil:
+	case rejection.Final:
+		c.cache.Reject(u, rejection.Reason)
+	default:
+		u.Verdict.Refusal = cache.Cause{Kind: cache.CauseError, Message: "The scheduler core rejected the pod: " + rejection.Reason}
+		c.keepOut(u)
+		c.waiting.Retry(u)
+	}
+}
+
+// keepOut is for a unit that may not even have a turn, and so has no use for room that is not its own yet.
+func (c *Cycle) keepOut(u *cache.Unit) {
+	c.version++
+	if u.Hold != nil && u.Hold.Kind != cache.Keeping {
+		c.cache.Release(u)
+	}
+}
+
+func (c *Cycle) nextTimer() (next time.Time) {
+	for _, at := range [...]time.Time{c.cache.NextTimer(), c.waiting.NextTimer(), c.core.NextSync(), c.checkMaximaAt} {
+		if next.IsZero() || (!at.IsZero() && at.Before(next)) {
+			next = at
+		}
+	}
+	return next
+}
+
+// nodeList is a list without repeats.
+type nodeList struct {
+	nodes []*cache.Node
+	has   map[*cache.Node]bool
+}
+
+func (l *nodeList) add(nodes []*cache.Node) {
+	for _, n := range nodes {
+		if l.has == nil {
+			l.has = map[*cache.Node]bool{}
+		}
+		if !l.has[n] {
+			l.has[n], l.nodes = true, append(l.nodes, n)
+		}
+	}
+}
+
+func (l *nodeList) clear() { *l = nodeList{} }

@@ -1,0 +1,196 @@
+package cycle
+
+import (
+	"slices"
+	"time"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/core"
+	"github.com/bridle-scheduler/bridle/pkg/placement"
+	"github.com/bridle-scheduler/bridle/pkg/waiting"
+)
+
+// turn is what is known while one unit is decided about.
+type turn struct {
+	*Cycle
+	unit    *cache.Unit
+	verdict *cache.Verdict
+	queue   *core.Queue
+	request placement.Request
+	began   time.Time
+
+	// refusal is set if a limit keeps the unit from starting.
+	refusal *core.Refusal
+	plan    *placement.Plan
+	// rediagnosed is set if the unit's diagnosis is from this turn.
+	rediagnosed bool
+	started     bool
+	until       waiting.Until
+}
+
+func (c *Cycle) newTurn(u *cache.Unit) *turn {
+	c.waiting.Remove(u)
+	t := &turn{Cycle: c, unit: u, verdict: &u.Verdict, queue: c.core.QueueOf(u.App), began: c.Clock.Now(), plan: &placement.Plan{}}
+	t.request = placement.Request{Unit: u, KeptOutBy: t.keptOutBy, Allows: func(total workload.Resources) bool { return t.refuses(total) == nil }}
+	if u.Hold != nil {
+		t.request.Preferred = u.Hold.Places
+	}
+	// A hold that has ended has freed its nodes. One that no longer applies has not.
+	t.verdict.KeptOutBy = slices.DeleteFunc(t.verdict.KeptOutBy, func(h *cache.Hold) bool {
+		lifted := h.Unit.Hold == h && !t.keptOutBy(h)
+		if lifted {
+			t.verdict.Outdate()
+		}
+		return lifted || h.Unit.Hold != h
+	})
+	return t
+}
+
+// keptOutBy reports whether a hold applies to the unit.
+func (t *turn) keptOutBy(h *cache.Hold) bool {
+	u, holder := t.unit, h.Unit
+	switch {
+	case holder == u:
+		return false
+	case h.Firm():
+		return true
+	case u.Hold.Firm() || u.RequiredNode() != "" || len(u.Replaced) > 0 || u.Members[0].TakesSlot:
+		return false // The unit has a right to its room already.
+	case t.core.Before(holder, u):
+		return true
+	default:
+		// A stream of pods from an older application would otherwise starve the holder.
+		later := u.Priority <= holder.Priority && cache.ByAge(u.First, holder.First) > 0
+		return later && !u.Urgent && t.core.QueueOf(holder.App) == t.queue
+	}
+}
+
+// withinLimits reports whether the limits of the unit's queues, user and group let it start.
+func (t *turn) withinLimits() bool {
+	if t.refusal = t.refuses(t.unit.Least); t.refusal == nil {
+		if t.verdict.Limited != nil && slices.ContainsFunc(t.unit.Members, func(m *cache.Member) bool { return len(m.Sizes) > 1 }) {
+			t.verdict.Outdate() // Other sizes may be allowed now.
+		}
+		t.verdict.Limited = nil
+		return true
+	}
+	t.limit(t.unit.Least)
+	return false
+}
+
+func (t *turn) limit(total workload.Resources) {
+	t.verdict.Limited, t.verdict.HeldUnder, t.verdict.Searched = total, "", false
+	t.until.Limits = append(t.until.Limits, t.refusal.Limits...)
+	if q := t.refusal.Maximum; q != nil && t.beyond(total).Above(q.Headroom()) == nil {
+		t.verdict.HeldUnder = q.Name
+		for _, h := range t.cache.Holds() {
+			if q.Contains(t.core.QueueOf(h.Unit.App)) && t.keptOutBy(h) {
+				t.keepOutBy(h)
+			}
+		}
+	}
+	t.startGangTimer()
+}
+
+func (t *turn) keepOutBy(holds ...*cache.Hold) {
+	for _, h := range holds {
+		if !slices.Contains(t.verdict.KeptOutBy, h) {
+			t.verdict.KeptOutBy = append(t.verdict.KeptOutBy, h)
+		}
+	}
+	// Core's order changes with usage, and may put the unit ahead of a holder.
+	t.until.Holds = append(t.until.Holds, t.verdict.KeptOutBy...)
+	t.until.Change = t.until.Change || slices.ContainsFunc(t.verdict.KeptOutBy, func(h *cache.Hold) bool { return !h.Firm() })
+}
+
+// beyond returns the part of a total that the unit's gang has not been given already.
+func (t *turn) beyond(total workload.Resources) workload.Resources {
+	u := t.unit
+	if u.Gang == nil {
+		return total
+	}
+	own := u.OwnRoom()
+	if u.Urgent && u.Hold != nil && u.Hold.Kind == cache.Keeping {
+		own = own.Max(u.Hold.Total)
+	}
+	return total.Sub(own)
+}
+
+func (t *turn) refuses(total workload.Resources) *core.Refusal {
+	return t.core.Refuses(t.unit.App, t.beyond(total), t.unit.Urgent, t.withheld)
+}
+
+// withheld returns what holds keep from the unit under a queue's maximum or, for nil, under its user's limit.
+func (t *turn) withheld(q *core.Queue) (total workload.Resources) {
+	for _, h := range t.cache.Holds() {
+		app := h.Unit.App
+		shares := q != nil && q.Contains(t.core.QueueOf(app)) || q == nil && h.Firm() && app.User == t.unit.App.User && t.core.QueueOf(app) == t.queue
+		if !shares || !t.keptOutBy(h) {
+			continue
+		}
+		needs := h.Total
+		for _, p := range h.Vacating() {
+			if p.Node != nil && p.Leaving() && (q.Contains(t.core.QueueOf(p.App)) || p.App == app) {
+				needs = needs.Sub(p.Size)
+			}
+		}
+		total = total.Add(needs.Max(nil))
+	}
+	return total
+}
+
+// fits looks for the unit's nodes. If there are none, it makes sure that the verdict says why.
+func (t *turn) fits() bool {
+	v, worthwhile := t.verdict, true
+	if v.Searched && t.unit.Gang == nil {
+		worthwhile, t.plan.KeptOutBy = t.planner.HasRoomOn(t.request, t.freed.nodes)
+	}
+	if worthwhile {
+		if t.plan = t.planner.Plan(t.request); t.plan.Places != nil {
+			return true
+		}
+	}
+	newHolder := slices.ContainsFunc(t.plan.KeptOutBy, func(h *cache.Hold) bool {
+		return !slices.ContainsFunc(v.KeptOutBy, func(known *cache.Hold) bool { return known.Unit == h.Unit })
+	})
+	if v.Diagnosis != nil && (newHolder || len(t.plan.RefusedBy) > 0 || v.Diagnosis.Cause.Kind == "" || t.planner.Outdated(t.request)) {
+		v.Diagnosis = nil
+	}
+	t.keepOutBy(t.plan.KeptOutBy...)
+	t.diagnose()
+	t.startGangTimer()
+	v.Searched, t.until.Room = true, !v.Diagnosis.Never || (t.unit.Gang != nil && !t.unit.Gang.TimerStarted())
+	if limited := t.plan.Limited; limited != nil {
+		// A size that a limit rules out may be the only one that any node could take.
+		refusal := t.refuses(limited)
+		if t.until.Limits, v.Searched = append(t.until.Limits, refusal.Limits...), false; v.Diagnosis.Usable.Empty() || v.Diagnosis.Cause.Kind == "" || t.unit.Gang != nil {
+			t.refusal = refusal
+			t.limit(limited)
+			return false
+		}
+	}
+	if v.Diagnosis.Cause.Kind == "" {
+		t.until.By(t.began.Add(retryAfter))
+	} else if t.unit.Gang != nil && v.Diagnosis.Cause.Kind == cache.CauseCluster {
+		t.cache.ShowShortfall(t.unit)
+	}
+	return false
+}
+
+// retryAfter is for a unit that has found no plan, although a second look shows a node for it.
+const retryAfter = 250 * time.Millisecond
+
+func (t *turn) diagnose() {
+	if t.verdict.Diagnosis == nil {
+		t.verdict.Diagnosis, t.rediagnosed = t.planner.Diagnose(t.request, t.plan), true
+		t.verdict.Refusals++
+	}
+}
+
+// startGangTimer starts a gang's timeout once any part of it could be placed.
+func (t *turn) startGangTimer() {
+	if g := t.unit.Gang; g != nil && !g.TimerStarted() && t.planner.AnyFits(t.request) {
+		t.cache.StartTimer(g)
+	}
+}

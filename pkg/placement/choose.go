@@ -1,0 +1,150 @@
+package placement
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/loadaware"
+)
+
+// scoring is what a pod's nodes are ranked by.
+type scoring int
+
+const (
+	unscored scoring = iota
+	// byPreferences is for a pod about which only its own preferences and the taints have a say.
+	byPreferences
+	byLoadAlone
+	byAllPlugins
+)
+
+// failureRank orders nodes by what has failed there: nothing, other pods, or this
+// pod, the more recently the worse.
+func (m *Try) failureRank(n *cache.Node) int {
+	if at := slices.Index(m.Avoid, n.Name); at >= 0 {
+		return 2 + at
+	}
+	m.trial.planner.refresh()
+	if _, penalized := m.trial.planner.penalized[n.Name]; penalized {
+		return 1
+	}
+	return 0
+}
+
+// choose returns the best node that fits, or nil. It looks no further than it must.
+func (m *Try) choose(size workload.Resources, how packing) *cache.Node {
+	var fitting []*cache.Node
+	var by scoring
+	best := 2 + len(m.Avoid)
+	for n := range m.candidates(amounts(size), how) {
+		rank := m.failureRank(n)
+		if rank > best || !m.passes(n, size, nil) {
+			if m.filters().Verdict() != nil {
+				return nil
+			}
+			continue
+		}
+		if len(fitting) == 0 && how == byPolicy {
+			by = m.scoring()
+		}
+		if rank < best {
+			best, fitting = rank, nil
+		}
+		fitting = append(fitting, n)
+		if rank == 0 && by == byPreferences && m.plugins.Unbeatable(n.Name) {
+			return n
+		}
+		if rank == 0 && (by == unscored || len(fitting) >= m.plugins.SampleSize()) {
+			break
+		}
+	}
+	return m.topScore(fitting, by)
+}
+
+// candidates returns the nodes that have room and that the member could use.
+func (m *Try) candidates(size []amount, how packing) iter.Seq[*cache.Node] {
+	t := m.trial
+	suits := func(n *cache.Node) bool { return t.hasUnclaimed(n, size) && m.CouldUse(n) && t.hasRoom(n, size) }
+	if how != byPolicy {
+		nodes := slices.DeleteFunc(slices.Clone(t.Nodes()), func(n *cache.Node) bool { return !suits(n) })
+		left := map[*cache.Node]float64{}
+		for _, n := range nodes {
+			for _, a := range size {
+				if how == bestFit && a.name != workload.ResourcePods {
+					left[n] += float64(t.free(n, a.name)) / float64(a.value)
+				}
+			}
+		}
+		slices.SortFunc(nodes, func(a, b *cache.Node) int { return cmp.Or(cmp.Compare(left[a], left[b]), cmp.Compare(a.Name, b.Name)) })
+		return slices.Values(nodes)
+	}
+	return func(yield func(*cache.Node) bool) {
+		if len(t.Unit.Members) == 1 {
+			for n := range t.planner.Core.Nodes() {
+				if suits(n) && !yield(n) {
+					return
+				}
+			}
+			return
+		}
+		// Core's order does not move during a trial. So members go round the nodes
+		// where it would spread them, and stay on one where it would pack them.
+		nodes, start, step := t.Nodes(), t.next, 1
+		if t.planner.Core.Packs() {
+			step = 0
+		}
+		for i := range nodes {
+			if at := (start + i) % len(nodes); suits(nodes[at]) && !yield(nodes[at]) {
+				t.next = at + step
+				return
+			}
+		}
+		t.next += step
+	}
+}
+
+func (m *Try) scoring() scoring {
+	cfg, scorers := m.trial.planner.Config(), m.trial.planner.Host.Scorers()
+	byLoad := scorers.Has(loadaware.Name) && cfg.Load.Source != loadaware.SourceNone
+	byOthers := len(scorers) > 1 || (len(scorers) == 1 && !scorers.Has(loadaware.Name))
+	switch {
+	case m.RequiredNode != "" || m.trial.whatIf:
+		return unscored
+	case !cfg.Preferences && byLoad:
+		return byLoadAlone
+	case !cfg.Preferences:
+		return unscored
+	case byLoad || byOthers:
+		return byAllPlugins
+	case m.plugins.HasPreference():
+		return byPreferences
+	default:
+		return unscored
+	}
+}
+
+// topScore returns the first of the nodes that has the top score.
+func (m *Try) topScore(fitting []*cache.Node, by scoring) *cache.Node {
+	if len(fitting) == 0 {
+		return nil
+	}
+	if by == unscored {
+		return fitting[0]
+	}
+	var only []string
+	if by == byLoadAlone {
+		only = []string{loadaware.Name}
+	}
+	nodeNames := make([]string, len(fitting))
+	for i, n := range fitting {
+		nodeNames[i] = n.Name
+	}
+	if at := slices.IndexFunc(nodeNames, m.plugins.Best(nodeNames, only...).Has); at >= 0 {
+		return fitting[at]
+	}
+	m.trial.failure = m.plugins.Verdict()
+	return nil
+}

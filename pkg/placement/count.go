@@ -1,0 +1,92 @@
+package placement
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+)
+
+// kind is the members of a unit that have one size, and select and tolerate the same nodes.
+type kind struct {
+	*cache.Member
+	count int
+}
+
+func kinds(members []*cache.Member) []kind {
+	var all []kind
+	for _, m := range members {
+		if at := slices.IndexFunc(all, func(k kind) bool { return k.has(m) }); at >= 0 {
+			all[at].count++
+		} else {
+			all = append(all, kind{m, 1})
+		}
+	}
+	return all
+}
+
+func (k kind) has(m *cache.Member) bool {
+	if k.Member == m {
+		return true
+	}
+	one, other := &k.Object.Spec, &m.Object.Spec
+	return slices.EqualFunc(k.Sizes, m.Sizes, workload.Resources.Equal) && maps.Equal(one.NodeSelector, other.NodeSelector) &&
+		slices.EqualFunc(one.Tolerations, other.Tolerations, func(a, b v1.Toleration) bool { return a.MatchToleration(&b) }) &&
+		(one.Affinity == other.Affinity || equality.Semantic.DeepEqual(one.Affinity, other.Affinity))
+}
+
+// Alike reports whether two members are of one kind.
+func Alike(a, b *cache.Member) bool { return kind{Member: a}.has(b) }
+
+func (k kind) rank(m *cache.Member) int {
+	if k.has(m) {
+		return 0
+	}
+	return 1
+}
+
+// roomFor returns no less than the number of members that fit. It only counts, so
+// it rules a gang out in time that does not grow with the number of its members.
+func (t *Trial) roomFor() int {
+	return t.count(func(n *cache.Node, size []amount) int {
+		if !t.hasRoom(n, size) {
+			return 0
+		}
+		most := copies(size, func(name string) int64 { return t.free(n, name) })
+		if len(n.Held) > 0 && most < copies(size, func(name string) int64 { return t.unclaimed(n, name) }) {
+			t.noteHolds(n)
+		}
+		return most
+	})
+}
+
+// count adds up, for each kind of member, how many of it the nodes that it could use would take.
+func (t *Trial) count(takes func(*cache.Node, []amount) int) (total int) {
+	for _, k := range kinds(t.Unit.Members) {
+		m, size, found := t.Try(k.Member), amounts(k.Least()), 0
+		for _, n := range t.Nodes() {
+			if found >= k.count {
+				break
+			}
+			if more := takes(n, size); more > 0 && m.CouldUse(n) {
+				found += more
+			}
+		}
+		total += min(found, k.count)
+	}
+	return total
+}
+
+// copies returns how often a size fits in some room.
+func copies(size []amount, room func(name string) int64) int {
+	most := int64(math.MaxInt32)
+	for _, a := range size {
+		most = min(most, max(0, room(a.name))/a.value)
+	}
+	return int(most)
+}

@@ -1,0 +1,168 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/bridle-scheduler/bridle/internal/devices"
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+)
+
+// overdraftWeight breaks ties between nodes that have nothing free, in favour of the one that is least held already.
+const overdraftWeight = 1e-3
+
+// PlanHold finds the places on which a unit would fit once running pods have ended, and
+// has least to wait for. It counts on none of the pods in staying, and returns nil if there are none.
+func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) []cache.Place {
+	request.Gone = pl.Cache.Ending()
+	t := pl.NewTrial(request)
+	defer t.Close()
+	d := &drain{Trial: t, staying: sets.New(staying...), now: pl.Clock.Now()}
+	var previous *cache.Member
+	for _, member := range LargestFirst(request.Unit) {
+		m := t.Try(member)
+		if previous == nil || !Alike(previous, member) {
+			d.rank(m)
+		}
+		if previous = member; !d.place(m) {
+			return nil
+		}
+	}
+	return t.Places
+}
+
+// drain is a Trial that waits for running pods to end.
+type drain struct {
+	*Trial
+	staying sets.Set[*cache.Pod]
+	now     time.Time
+	// options are the nodes for the present kind of member, the best first.
+	options []option
+}
+
+type option struct {
+	node *cache.Node
+	size workload.Resources
+	wait float64
+}
+
+func byWait(a, b option) int { return cmp.Compare(a.wait, b.wait) }
+
+func (d *drain) rank(m *Try) {
+	d.options = d.options[:0]
+	for _, size := range m.Sizes {
+		if len(m.Sizes) > 1 && d.Allows != nil && !d.Allows(d.total.Add(size)) {
+			continue
+		}
+		list := amounts(size)
+		for _, n := range d.Nodes() {
+			if size.FitsIn(n.Capacity) && m.CouldUse(n) {
+				d.options = append(d.options, option{n, size, d.wait(n, list)})
+			}
+		}
+	}
+	slices.SortStableFunc(d.options, byWait)
+}
+
+// wait measures what a node lacks for a size: one for each resource of which it has nothing.
+func (t *Trial) wait(n *cache.Node, size []amount) (wait float64) {
+	for _, a := range size {
+		short := float64(a.value-t.free(n, a.name)) / float64(a.value)
+		wait += min(max(short, 0), 1) + overdraftWeight*max(short-1, 0)
+	}
+	return wait
+}
+
+func (d *drain) place(m *Try) bool {
+	for len(d.options) > 0 {
+		best := d.options[0]
+		d.options = d.options[1:]
+		if !d.fitsOnceDrained(m, best.node, best.size) {
+			if m.plugins != nil && m.plugins.Verdict() != nil {
+				return false
+			}
+			continue
+		}
+		if !m.Put(best.node, best.size, nil).IsSuccess() {
+			return false
+		}
+		best.wait = d.wait(best.node, amounts(best.size))
+		at, _ := slices.BinarySearchFunc(d.options, best, byWait)
+		d.options = slices.Insert(d.options, at, best)
+		return true
+	}
+	return false
+}
+
+func (d *drain) fitsOnceDrained(m *Try, n *cache.Node, size workload.Resources) bool {
+	var ending []*cache.Pod
+	for _, p := range n.Pods {
+		if stuck := p.Leaving() && !p.LeavesBy.After(d.now); !stuck && !p.Permanent() && !d.staying.Has(p) && !d.IsGone(p) {
+			ending = append(ending, p)
+		}
+	}
+	for name, needed := range size {
+		room := d.unclaimed(n, name)
+		for _, p := range ending {
+			room += p.Size[name]
+		}
+		if needed > max(room, 0) {
+			return false
+		}
+	}
+	// The member may need some of the node's pods to stay, for its affinity, or to go, for a port.
+	withRoom := m.filters().Filter(n.Name, predicates.WhatIf{Skip: []string{names.NodeResourcesFit, names.DynamicResources}})
+	switch {
+	case !withRoom.IsSuccess():
+		return withRoom.Code() == fwk.Unschedulable && m.filter(n, size, ending, predicates.WhatIf{}).IsSuccess()
+	case m.Placeholder:
+		return m.canHoldDevices(n, size).IsSuccess()
+	default:
+		return !devices.UsedBy(m.pod) || m.getsDevices(n, size, ending).IsSuccess()
+	}
+}
+
+// Lacking measures what a unit still waits for on some places. It is zero if all their room is free.
+func (pl *Planner) Lacking(request Request, places []cache.Place) (lacking float64) {
+	t := pl.newTrial(request)
+	for _, place := range places {
+		for _, a := range amounts(place.Size) {
+			lacking += min(max(float64(a.value-t.unclaimed(place.Node, a.name))/float64(a.value), 0), 1)
+		}
+		change := t.change(place.Node)
+		change.gained = change.gained.Sub(place.Size)
+	}
+	return lacking
+}
+
+// InTheWay returns the pods that have what a hold lacks on its nodes, oldest first.
+func (pl *Planner) InTheWay(h *cache.Hold) []*cache.Pod {
+	wanted := map[*cache.Node]workload.Resources{}
+	for _, place := range h.Places {
+		wanted[place.Node] = wanted[place.Node].Add(place.Size)
+	}
+	var all, short []*cache.Pod
+	for n, size := range wanted {
+		lacking := size.Above(n.Free)
+		for _, p := range n.Pods {
+			if p.Permanent() {
+				continue
+			}
+			if all = append(all, p); slices.ContainsFunc(lacking, func(name string) bool { return p.Size[name] > 0 }) {
+				short = append(short, p)
+			}
+		}
+	}
+	if len(short) == 0 {
+		short = all // Room is not what it lacks.
+	}
+	slices.SortFunc(short, cache.ByAge)
+	return short
+}

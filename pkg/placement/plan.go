@@ -1,0 +1,209 @@
+package placement
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+)
+
+// maxDomains bounds the topology domains that are tried for members that must share one.
+const maxDomains = 64
+
+// strategy is one way to go through a unit's members and the nodes.
+type strategy struct {
+	members []*cache.Member
+	packing packing
+	banned  sets.Set[*cache.Node]
+}
+
+// packing is how a member picks among the nodes that fit.
+type packing int
+
+const (
+	// byPolicy goes by preferences, and then by core's order of nodes.
+	byPolicy packing = iota
+	// bestFit takes the node that it leaves with least room, and firstFit the first by name.
+	bestFit
+	firstFit
+)
+
+// Plan finds a node for each of a unit's members.
+func (pl *Planner) Plan(request Request) *Plan {
+	u := request.Unit
+	if len(u.Members) > 1 && !u.Members[0].TakesSlot {
+		if t := pl.newTrial(request); t.roomFor() < len(u.Members) {
+			return &t.Plan
+		}
+	}
+	largest := LargestFirst(u)
+	first := pl.run(request, strategy{members: largest})
+	if len(first.Places) == len(u.Members) {
+		return &first.Plan
+	}
+	if len(first.Places) > 0 {
+		for t := range pl.retries(request, largest, first) {
+			if len(t.Places) == len(u.Members) {
+				return &t.Plan
+			}
+		}
+	}
+	first.Places = nil
+	return &first.Plan
+}
+
+// retries are for a gang in which earlier members may have taken what a later one needed.
+func (pl *Planner) retries(request Request, largest []*cache.Member, first *Trial) iter.Seq[*Trial] {
+	return func(yield func(*Trial) bool) {
+		if len(kinds(largest)) > 1 {
+			stuck := kind{Member: largest[len(first.Places)]}
+			stuckFirst := sortMembers(largest, func(a, b *cache.Member) int { return stuck.rank(a) - stuck.rank(b) })
+			oldestFirst := sortMembers(request.Unit.Members, func(_, _ *cache.Member) int { return 0 })
+			for _, s := range []strategy{{largest, bestFit, nil}, {largest, firstFit, nil}, {stuckFirst, bestFit, nil}, {oldestFirst, bestFit, nil}} {
+				if !yield(pl.run(request, s)) {
+					return
+				}
+			}
+		}
+		// Members that must be near each other follow the first, which may have chosen too small a domain.
+		key, banned := affinityKey(largest), sets.New[*cache.Node]()
+		for t, tried := first, 0; key != "" && len(t.Places) > 0 && tried < maxDomains; tried++ {
+			domain := t.Places[0].Node.Object.Labels[key]
+			for _, n := range t.Nodes() {
+				if n.Object.Labels[key] == domain {
+					banned.Insert(n)
+				}
+			}
+			if t = pl.run(request, strategy{largest, byPolicy, banned}); !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+func affinityKey(members []*cache.Member) string {
+	for _, k := range kinds(members) {
+		if a := k.Object.Spec.Affinity; a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
+			return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey
+		}
+	}
+	return ""
+}
+
+// run places members until one finds no node.
+func (pl *Planner) run(request Request, s strategy) *Trial {
+	t := pl.newTrial(request)
+	defer t.Close()
+	t.banned = s.banned
+	preferred := map[*cache.Pod][]*cache.Node{}
+	for _, place := range request.Preferred {
+		preferred[place.Member.Pod] = append(preferred[place.Member.Pod], place.Node)
+	}
+	slots := maps.Clone(request.Unit.Slots)
+	for _, member := range s.members {
+		m := t.Try(member)
+		var offers []offer
+		if nodes := preferred[member.Pod]; len(nodes) > 0 {
+			offers, preferred[member.Pod] = []offer{{node: nodes[0]}}, nodes[1:]
+		}
+		if !m.place(offers, slots, s.packing) {
+			break
+		}
+		if len(s.members) == 1 && !t.whatIf {
+			t.passed = m.plugins
+		}
+	}
+	return t
+}
+
+// offer is a node that a member has a claim to, through a hold or a placeholder.
+type offer struct {
+	node *cache.Node
+	slot *cache.Pod
+}
+
+// place puts a member on a node, at the first of its sizes that has one.
+func (m *Try) place(offers []offer, slots map[*cache.Group][]*cache.Pod, how packing) bool {
+	t := m.trial
+	var anySlot *cache.Pod
+	if m.TakesSlot {
+		anySlot = slots[m.Group][0]
+		for _, slot := range slots[m.Group] {
+			offers = append(offers, offer{slot.Node, slot})
+		}
+	}
+	for _, size := range t.Sizes(m.Member) {
+		if total := t.total.Add(size); len(m.Sizes) > 1 && t.Allows != nil && !t.Allows(total) {
+			t.Limited = total
+			continue
+		}
+		o, found := m.accept(offers, size, true)
+		if !found {
+			o.node = m.choose(size, how)
+			// A node on which the pod has failed is no better than its own room, on which it has too.
+			if own, fits := m.accept(offers, size, false); fits && (o.node == nil || m.failureRank(o.node) >= m.failureRank(own.node)) {
+				o = own
+			}
+		}
+		if o.node == nil {
+			continue
+		}
+		if o.slot == nil {
+			o.slot = anySlot
+		}
+		if o.slot != nil {
+			slots[m.Group] = slices.DeleteFunc(slices.Clone(slots[m.Group]), func(slot *cache.Pod) bool { return slot == o.slot })
+		}
+		return m.Put(o.node, size, o.slot).IsSuccess()
+	}
+	return false
+}
+
+// accept returns the first offer that fits, among those on nodes without failures or among the others.
+func (m *Try) accept(offers []offer, size workload.Resources, unblemished bool) (offer, bool) {
+	for _, o := range offers {
+		var gone []*cache.Pod
+		needed := size
+		if o.slot != nil {
+			gone, needed = []*cache.Pod{o.slot}, size.Sub(o.slot.Size)
+		}
+		if (m.failureRank(o.node) == 0) == unblemished && m.CouldUse(o.node) && m.trial.hasRoom(o.node, amounts(needed)) && m.passes(o.node, size, gone) {
+			return o, true
+		}
+	}
+	return offer{}, false
+}
+
+// passes is Filter, with a note of who has refused.
+func (m *Try) passes(n *cache.Node, size workload.Resources, gone []*cache.Pod) bool {
+	status := m.Filter(n, size, gone)
+	if !status.IsSuccess() {
+		if m.trial.RefusedBy == nil {
+			m.trial.RefusedBy = sets.New[string]()
+		}
+		m.trial.RefusedBy.Insert(status.Plugin())
+		m.trial.noteHolds(n)
+	}
+	return status.IsSuccess()
+}
+
+// HasRoomOn reports whether one of some nodes is worth a search: it has room for a pod that goes alone.
+func (pl *Planner) HasRoomOn(request Request, nodes []*cache.Node) (worthwhile bool, keptOutBy []*cache.Hold) {
+	t, usable := pl.newTrial(request), &request.Unit.Verdict.Diagnosis.Usable
+	least := amounts(request.Unit.Least)
+	return slices.ContainsFunc(nodes, func(n *cache.Node) bool { return usable.Has(n) && t.hasRoom(n, least) }), t.Plan.KeptOutBy
+}
+
+// AnyFits reports whether some member of a gang could be placed now, if it went alone.
+func (pl *Planner) AnyFits(request Request) bool {
+	t := pl.newTrial(request)
+	defer t.Close()
+	return slices.ContainsFunc(kinds(request.Unit.Members), func(k kind) bool {
+		m := t.Try(k.Member)
+		return slices.ContainsFunc(m.Sizes, func(size workload.Resources) bool { return t.Allows(size) && m.choose(size, firstFit) != nil })
+	})
+}

@@ -1,0 +1,276 @@
+package placement
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bridle-scheduler/bridle/internal/devices"
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+)
+
+// Trial is the cluster as one unit sees it while its members are put on nodes
+// one by one. Only one may be open at a time, and Close undoes it.
+type Trial struct {
+	Request
+	Plan
+	planner *Planner
+	// snapshot is nil until the plugins are first asked about a member of a gang.
+	snapshot *predicates.Trial
+	// whatIf is set if running pods count as gone. DynamicResources cannot give
+	// their devices back, so a probe of the same allocator answers in its place.
+	whatIf bool
+	probe  *devices.Probe
+
+	nodes   map[*cache.Node]*nodeChange
+	total   workload.Resources
+	applies map[*cache.Hold]bool
+	// order is core's order of nodes, and next is where the search for a gang's next member starts.
+	order []*cache.Node
+	next  int
+	// banned are nodes that no member may take.
+	banned sets.Set[*cache.Node]
+}
+
+// nodeChange is what a Trial has done to one node.
+type nodeChange struct {
+	// gained is the size of the pods that are gone, less that of the members.
+	gained  workload.Resources
+	gone    sets.Set[types.UID]
+	members []*v1.Pod
+}
+
+// NewTrial starts a Trial in which running pods may be taken for gone.
+func (pl *Planner) NewTrial(request Request) *Trial {
+	t := pl.newTrial(request)
+	t.whatIf = true
+	return t
+}
+
+func (pl *Planner) newTrial(request Request) *Trial {
+	t := &Trial{Request: request, planner: pl, whatIf: request.Gone != nil}
+	t.Remove(request.Gone)
+	t.Remove(request.Unit.Replaced)
+	return t
+}
+
+// Close takes the members off the snapshot.
+func (t *Trial) Close() {
+	if t.snapshot != nil {
+		t.snapshot.Close()
+	}
+}
+
+// Remove takes pods for gone.
+func (t *Trial) Remove(pods []*cache.Pod) {
+	for _, p := range pods {
+		if p.Node != nil && !t.IsGone(p) {
+			change := t.change(p.Node)
+			change.gone.Insert(p.Key)
+			change.gained = change.gained.Add(p.Size)
+		}
+	}
+}
+
+// IsGone reports whether a pod that has a node is taken for gone.
+func (t *Trial) IsGone(p *cache.Pod) bool {
+	change := t.nodes[p.Node]
+	return change != nil && change.gone.Has(p.Key)
+}
+
+func (t *Trial) change(n *cache.Node) *nodeChange {
+	if t.nodes == nil {
+		t.nodes = map[*cache.Node]*nodeChange{}
+	}
+	if t.nodes[n] == nil {
+		t.nodes[n] = &nodeChange{gone: sets.New[types.UID]()}
+	}
+	return t.nodes[n]
+}
+
+// Nodes returns all nodes, in core's order.
+func (t *Trial) Nodes() []*cache.Node {
+	if t.order == nil {
+		t.order = slices.Collect(t.planner.Core.Nodes())
+	}
+	return t.order
+}
+
+// Total returns the size of the members that have been put on nodes.
+func (t *Trial) Total() workload.Resources { return t.total }
+
+// unclaimed returns how much of a resource no pod takes on a node.
+func (t *Trial) unclaimed(n *cache.Node, name string) int64 {
+	if change := t.nodes[n]; change != nil {
+		return n.Free[name] + change.gained[name]
+	}
+	return n.Free[name]
+}
+
+// free is unclaimed less what is held, or nominated, for others.
+func (t *Trial) free(n *cache.Node, name string) int64 {
+	free := t.unclaimed(n, name)
+	for _, held := range n.Held {
+		if t.keptOutBy(held.Hold) {
+			free -= t.stillNeeds(held, n, name)
+		}
+	}
+	for _, p := range n.Nominated {
+		if p.Priority >= t.Unit.Priority {
+			free -= p.Size[name]
+		}
+	}
+	return free
+}
+
+// stillNeeds returns the part of a hold that will not come from the pods that make way for it.
+func (t *Trial) stillNeeds(held *cache.HeldRoom, n *cache.Node, name string) int64 {
+	needs := held.Size[name]
+	for _, p := range held.Vacating {
+		if p.Node == n && p.Leaving() && !t.IsGone(p) {
+			needs -= p.Size[name]
+		}
+	}
+	return max(0, needs)
+}
+
+func (t *Trial) keptOutBy(h *cache.Hold) bool {
+	applies, known := t.applies[h]
+	if !known {
+		if t.applies == nil {
+			t.applies = map[*cache.Hold]bool{}
+		}
+		applies = t.Request.KeptOutBy(h)
+		t.applies[h] = applies
+	}
+	return applies
+}
+
+// amount is one resource of a size. A search reads these for every node, and a slice is much faster than a map.
+type amount struct {
+	name  string
+	value int64
+}
+
+func amounts(size workload.Resources) []amount {
+	list := make([]amount, 0, len(size))
+	for _, name := range slices.Sorted(maps.Keys(size)) {
+		if size[name] > 0 {
+			list = append(list, amount{name, size[name]})
+		}
+	}
+	return list
+}
+
+// hasRoom reports whether a node has a size free, and notes the holds without which it would.
+func (t *Trial) hasRoom(n *cache.Node, size []amount) bool {
+	if !t.hasUnclaimed(n, size) {
+		return false
+	}
+	if len(n.Held)+len(n.Nominated) == 0 || !slices.ContainsFunc(size, func(a amount) bool { return a.value > t.free(n, a.name) }) {
+		return true
+	}
+	t.noteHolds(n)
+	return false
+}
+
+func (t *Trial) hasUnclaimed(n *cache.Node, size []amount) bool {
+	for _, a := range size {
+		if a.value > t.unclaimed(n, a.name) {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *Trial) noteHolds(n *cache.Node) {
+	for _, held := range n.Held {
+		if t.keptOutBy(held.Hold) && !slices.Contains(t.Plan.KeptOutBy, held.Hold) {
+			t.Plan.KeptOutBy = append(t.Plan.KeptOutBy, held.Hold)
+		}
+	}
+}
+
+// Lacks returns how much more a node would need to have free for a size.
+func (t *Trial) Lacks(n *cache.Node, size workload.Resources) workload.Resources {
+	var lacks workload.Resources
+	for name, needed := range size {
+		if short := needed - t.free(n, name); short > 0 && needed > 0 {
+			if lacks == nil {
+				lacks = workload.Resources{}
+			}
+			lacks[name] = short
+		}
+	}
+	return lacks
+}
+
+// nominated returns the pods that may come to a node before the unit does.
+func (t *Trial) nominated(n *cache.Node) (pods []*v1.Pod) {
+	for _, held := range n.Held {
+		if t.keptOutBy(held.Hold) {
+			for _, p := range held.Pods {
+				pods = append(pods, p.Object)
+			}
+		}
+	}
+	for _, p := range n.Nominated {
+		if p.Priority >= t.Unit.Priority {
+			pods = append(pods, p.Object)
+		}
+	}
+	return pods
+}
+
+// Sizes returns those that a member may have in this Trial.
+func (t *Trial) Sizes(m *cache.Member) []workload.Resources {
+	if t.Alternative == 0 {
+		return m.Sizes
+	}
+	at := min(t.Alternative, len(m.Sizes))
+	return m.Sizes[at-1 : at]
+}
+
+// LargestFirst returns a unit's members with those that ask for most devices, CPU and memory in front.
+func LargestFirst(u *cache.Unit) []*cache.Member {
+	devicesOf := func(size workload.Resources) (count int64) {
+		for name, value := range size {
+			if workload.IsDevice(name) {
+				count += value
+			}
+		}
+		return count
+	}
+	return sortMembers(u.Members, func(a, b *cache.Member) int {
+		one, other := a.Sizes[0], b.Sizes[0]
+		return cmp.Or(cmp.Compare(devicesOf(other), devicesOf(one)), cmp.Compare(other[workload.ResourceCPU], one[workload.ResourceCPU]),
+			cmp.Compare(other[string(v1.ResourceMemory)], one[string(v1.ResourceMemory)]))
+	})
+}
+
+// sortMembers keeps those that use another member's claim behind it.
+func sortMembers(members []*cache.Member, compare func(a, b *cache.Member) int) []*cache.Member {
+	if len(members) == 1 {
+		return members
+	}
+	sorted := slices.Clone(members)
+	slices.SortStableFunc(sorted, func(a, b *cache.Member) int {
+		switch {
+		case a == b:
+			return 0
+		case a.SharesClaim != b.SharesClaim && a.SharesClaim:
+			return +1
+		case a.SharesClaim != b.SharesClaim:
+			return -1
+		default:
+			return compare(a, b)
+		}
+	})
+	return sorted
+}

@@ -1,0 +1,161 @@
+package placement
+
+import (
+	"slices"
+	"strconv"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/bridle-scheduler/bridle/internal/devices"
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
+)
+
+// Try is the search for the node of a Trial's next member.
+type Try struct {
+	*cache.Member
+	trial    *Trial
+	pod      *v1.Pod
+	selector nodeaffinity.RequiredNodeAffinity
+	// plugins is nil until PreFilter has run, which is not before some node has room.
+	plugins *predicates.Try
+	// probe is for the member alone.
+	probe *devices.Probe
+}
+
+// Try starts the search for one member.
+func (t *Trial) Try(m *cache.Member) *Try {
+	pod := t.planner.PodOf(m)
+	if m.State == cache.Missing {
+		// One stand-in is many members, and the snapshot tells pods apart by UID.
+		distinct := *pod
+		distinct.UID += types.UID(strconv.Itoa(len(t.Places)))
+		pod = &distinct
+	}
+	return &Try{Member: m, trial: t, pod: pod, selector: nodeaffinity.GetRequiredNodeAffinity(pod)}
+}
+
+func (m *Try) filters() *predicates.Try {
+	if m.plugins != nil {
+		return m.plugins
+	}
+	t, host := m.trial, m.trial.planner.Host
+	t.planner.refresh()
+	if len(t.Unit.Members) == 1 {
+		m.plugins = host.Try(m.pod)
+	} else {
+		if t.snapshot == nil {
+			t.snapshot = host.NewTrial()
+		}
+		m.plugins = t.snapshot.Try(m.pod)
+	}
+	for n, change := range t.nodes {
+		if len(change.gone) > 0 {
+			m.plugins.Discount(n.Name, change.gone)
+		}
+	}
+	return m.plugins
+}
+
+// CouldUse reports whether a node is open to the member, which selects it and tolerates its taints. It is cheap.
+func (m *Try) CouldUse(n *cache.Node) bool {
+	return n.Object != nil && !m.trial.banned.Has(n) && couldUse(m.Pod, m.selector, n.Object)
+}
+
+// CouldUse reports the same of any member of a unit.
+func CouldUse(u *cache.Unit, node *v1.Node) bool {
+	return node != nil && slices.ContainsFunc(kinds(u.Members), func(k kind) bool {
+		return couldUse(k.Pod, nodeaffinity.GetRequiredNodeAffinity(k.Object), node)
+	})
+}
+
+func couldUse(p *cache.Pod, selector nodeaffinity.RequiredNodeAffinity, node *v1.Node) bool {
+	if node.Spec.Unschedulable && p.RequiredNode != node.Name {
+		return false
+	}
+	if selected, _ := selector.Match(node); !selected { // A bad selector selects nothing.
+		return false
+	}
+	if len(node.Spec.Taints) == 0 {
+		return true
+	}
+	_, tainted := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, p.Object.Spec.Tolerations, helper.DoNotScheduleTaintsFilterFunc(), true)
+	return !tainted
+}
+
+// HasRoom reports whether a node would have a size free if some more pods had gone.
+func (m *Try) HasRoom(n *cache.Node, size workload.Resources, gone []*cache.Pod) bool {
+	lacks := m.trial.Lacks(n, size)
+	for _, p := range gone {
+		if p.Node == n {
+			lacks = lacks.Sub(p.Size)
+		}
+	}
+	return lacks.FitsIn(nil)
+}
+
+// Filter runs the plugins for the member at one of its sizes, as if some more pods had left the node.
+func (m *Try) Filter(n *cache.Node, size workload.Resources, gone []*cache.Pod) *fwk.Status {
+	return m.filter(n, size, gone, predicates.WhatIf{Nominated: m.trial.nominated(n)})
+}
+
+func (m *Try) filter(n *cache.Node, size workload.Resources, gone []*cache.Pod, whatIf predicates.WhatIf) *fwk.Status {
+	if len(gone) > 0 {
+		whatIf.Gone = sets.New[types.UID]()
+		for _, p := range gone {
+			whatIf.Gone.Insert(p.Key)
+		}
+	}
+	probed := m.trial.whatIf && devices.UsedBy(m.pod)
+	if probed {
+		whatIf.Skip = append(whatIf.Skip, names.DynamicResources)
+	}
+	status := m.filters().Filter(n.Name, whatIf)
+	switch {
+	case !status.IsSuccess():
+		return status
+	case m.Placeholder:
+		return m.canHoldDevices(n, size)
+	case probed || len(m.Sizes) > 1:
+		return m.getsDevices(n, size, gone)
+	default:
+		return nil
+	}
+}
+
+// Put gives the member a node, on which it has just passed Filter.
+func (m *Try) Put(n *cache.Node, size workload.Resources, slot *cache.Pod) *fwk.Status {
+	t := m.trial
+	if len(t.Places)+1 < len(t.Unit.Members) {
+		status := t.snapshotOf(m).Assume(m.plugins, n.Name)
+		if status.IsSuccess() && t.whatIf {
+			status = t.snapshot.Reserve(m.plugins, n.Name, names.DynamicResources)
+		} else if status.IsSuccess() {
+			status = t.snapshot.Reserve(m.plugins, n.Name)
+		}
+		if !status.IsSuccess() {
+			return status
+		}
+	}
+	if slot != nil {
+		t.Remove([]*cache.Pod{slot})
+	}
+	change := t.change(n)
+	change.gained, change.members = change.gained.Sub(size), append(change.members, m.pod)
+	t.Places, t.total = append(t.Places, cache.Place{Member: m.Member, Node: n, Size: size, Slot: slot}), t.total.Add(size)
+	return nil
+}
+
+func (t *Trial) snapshotOf(m *Try) *predicates.Trial {
+	m.filters()
+	return t.snapshot
+}

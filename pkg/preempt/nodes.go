@@ -1,0 +1,200 @@
+package preempt
+
+import (
+	"maps"
+	"slices"
+
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/placement"
+)
+
+// option is the victims that would let a member onto one node.
+type option struct {
+	node    *cache.Node
+	victims []*victim
+	lacking lacks
+	// adds is what they add to the harm of the selection.
+	adds harm
+	// filtered is set once the plugins agree, and current while nothing has been selected since it was worked out.
+	filtered, current bool
+}
+
+// clearNodes puts each member on the node whose victims add the least harm.
+func (s *search) clearNodes() bool {
+	t := s.Planner.NewTrial(s.request(nil))
+	defer t.Close()
+	// An option is kept from one member to the next of the same kind, unless its node has changed.
+	var options map[*cache.Node]*option
+	var previous *cache.Member
+	for _, member := range placement.LargestFirst(s.unit) {
+		m, size := t.Try(member), t.Sizes(member)[0]
+		if previous == nil || !placement.Alike(previous, member) {
+			options = map[*cache.Node]*option{}
+		}
+		previous = member
+		best := s.bestOption(t, m, size, options)
+		if best == nil {
+			return false
+		}
+		if s.lacking = best.lacking; !s.commit(best.victims) {
+			return false
+		}
+		for _, p := range podsOf(best.victims) {
+			s.forgetOptions(options, p)
+		}
+		delete(options, best.node)
+		for _, o := range options {
+			if o != nil {
+				o.current, o.filtered = false, false
+			}
+		}
+		t.Remove(podsOf(best.victims))
+		if !m.Put(best.node, size, nil).IsSuccess() {
+			return false
+		}
+	}
+	s.places = t.Places
+	return true
+}
+
+// forgetOptions drops those that a victim has made cheaper: on its node, and on those of its gang.
+func (s *search) forgetOptions(options map[*cache.Node]*option, victim *cache.Pod) {
+	delete(options, victim.Node)
+	if victim.Group != nil {
+		for _, p := range victim.App.Pods {
+			delete(options, p.Node)
+		}
+	}
+}
+
+// bestOption counts first, and asks the plugins only about the node that is then the best.
+func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.Resources, options map[*cache.Node]*option) *option {
+	for {
+		var best *option
+		for _, n := range t.Nodes() {
+			o, known := options[n]
+			if !known && s.unit.Verdict.Diagnosis.Usable.Has(n) && size.FitsIn(n.Capacity) && m.CouldUse(n) {
+				o = s.optionByCount(t, n, size)
+			}
+			options[n] = o
+			if o != nil && (best == nil || s.harm().plus(o.adds).compare(s.harm().plus(best.adds)) < 0) {
+				if best = o; len(o.victims) == 0 {
+					break
+				}
+			}
+		}
+		switch {
+		case best == nil || best.filtered:
+			return best
+		case !best.current:
+			options[best.node] = s.optionByCount(t, best.node, size)
+		default:
+			options[best.node] = s.filterOption(m, best, size)
+		}
+	}
+}
+
+func (s *search) optionByCount(t *placement.Trial, n *cache.Node, size workload.Resources) *option {
+	need := t.Lacks(n, size)
+	if need == nil {
+		return s.newOption(n, nil, s.lacking)
+	}
+	l := s.lacking.with(need, false)
+	victims, ok := s.leastHarmful(s.candidatesOn(n), need, l)
+	if !ok {
+		return nil
+	}
+	return s.newOption(n, victims, l)
+}
+
+// newOption returns nil if the victims would, with those selected so far, break a guarantee.
+func (s *search) newOption(n *cache.Node, victims []*victim, l lacks) *option {
+	count, before := len(s.selection.victims), s.harm()
+	defer s.popTo(count)
+	adds := harm{priority: s.harms[0].priority}
+	for _, v := range victims {
+		s.push(v)
+		adds = adds.plus(v.own)
+	}
+	if count > 0 && (l.other != s.lacking.other || len(l.resources) != len(s.lacking.resources)) && !s.keepsAllGuarantees(l) {
+		return nil
+	}
+	adds.budgets, adds.gangs = s.harm().budgets-before.budgets, s.harm().gangs-before.gangs
+	return &option{node: n, victims: victims, lacking: l, adds: adds, current: true}
+}
+
+func (s *search) candidatesOn(n *cache.Node) (candidates []candidate) {
+	for _, p := range n.Pods {
+		v := s.victimOf(p)
+		if v == nil || s.chosen[v] {
+			continue
+		}
+		if here := v.podsOn(n); here[0] == p {
+			c := candidate{victim: v, frees: p.Size}
+			for _, other := range here[1:] {
+				c.frees = c.frees.Add(other.Size)
+			}
+			candidates = append(candidates, c)
+		}
+	}
+	return candidates
+}
+
+// filterOption asks the plugins. If something other than room is in the way, it finds the pods that are.
+func (s *search) filterOption(m *placement.Try, o *option, size workload.Resources) *option {
+	n := o.node
+	passes := func(victims []*victim) *fwk.Status {
+		var gone []*cache.Pod
+		for _, v := range victims {
+			gone = append(gone, v.podsOn(n)...)
+		}
+		return m.Filter(n, size, gone)
+	}
+	status := passes(o.victims)
+	if status.IsSuccess() {
+		o.filtered = true
+		return o
+	}
+	if status.Code() != fwk.Unschedulable {
+		return nil
+	}
+	// For a device that is counted but does not suit, it lacks just that. Otherwise it lacks what no guarantee names.
+	l := o.lacking.with(nil, true)
+	if status.Plugin() == names.DynamicResources {
+		l = o.lacking.with(devicesIn(size), false)
+	}
+	var victims []*victim
+	for _, c := range s.rank(s.candidatesOn(n), nil, l) {
+		victims = append(victims, c.victim)
+	}
+	enough := func(victims []*victim) bool {
+		return m.HasRoom(n, size, podsOf(victims)) && passes(victims).IsSuccess()
+	}
+	if !enough(victims) {
+		return nil
+	}
+	for i := len(victims) - 1; i >= 0; i-- {
+		if fewer := slices.Delete(slices.Clone(victims), i, i+1); enough(fewer) {
+			victims = fewer
+		}
+	}
+	count := len(s.selection.victims)
+	allowed := !slices.ContainsFunc(victims, func(v *victim) bool { return !s.take(v, l) })
+	if s.popTo(count); !allowed {
+		return nil
+	}
+	if o = s.newOption(n, victims, l); o != nil {
+		o.filtered = true
+	}
+	return o
+}
+
+func devicesIn(size workload.Resources) workload.Resources {
+	devices := maps.Clone(size)
+	maps.DeleteFunc(devices, func(name string, _ int64) bool { return !workload.IsDevice(name) })
+	return devices
+}

@@ -1,0 +1,64 @@
+package report
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+)
+
+// explain shows a unit's cause on each of its pods. The cause of quota may have no Kind.
+func explain(record *cache.Cache, u *cache.Unit, quota cache.Cause) {
+	v, h := &u.Verdict, u.Hold
+	var cause cache.Cause
+	switch d := v.Diagnosis; {
+	case v.Refusal.Kind != "":
+		cause = v.Refusal
+	case h != nil && h.Kind == cache.Preempting:
+		explainPreemptor(record, h)
+		return
+	case h != nil && h.Kind == cache.Keeping:
+		cause = cache.Cause{Kind: cache.CauseGang, Message: "Waiting for the placeholders of the gang of application " + u.App.ID}
+	case d != nil && d.Cause.Kind == cache.CauseError:
+		cause = d.Cause
+	case quota.Kind != "":
+		cause = withNotes(quota, v, v.Limited != nil)
+	case d != nil && v.Limited == nil && d.Cause.Kind != "":
+		cause = withNotes(d.Cause, v, true)
+	default:
+		return // Its next turn is near.
+	}
+	for _, p := range u.Pods() {
+		if cause.Kind != cache.CauseGang || p.Cause.Kind != cache.CauseError {
+			record.Explain(p, cause)
+		}
+	}
+}
+
+func explainPreemptor(record *cache.Cache, h *cache.Hold) {
+	for _, place := range h.Places {
+		if p, node := place.Member.Pod, place.Node.Name; p.State == cache.Pending {
+			cause := cache.Cause{Kind: cache.CausePreemption, Node: node, Message: "Waiting for preempted pods to make room on node " + node}
+			record.Explain(p, withNotes(cause, &h.Unit.Verdict, false))
+		}
+	}
+}
+
+// withNotes adds what has become of the unit's hold and of its preemption.
+func withNotes(cause cache.Cause, v *cache.Verdict, preemption bool) cache.Cause {
+	var notes string
+	if len(v.InTheWay) > 0 {
+		notes += " Its hold gave way to " + cache.NamePods(v.InTheWay) + "."
+	}
+	if len(v.Stuck) > 0 {
+		notes += " It does not count on " + cache.NamePods(v.Stuck) + ", which did not go."
+	}
+	if preemption && v.NoPreemption != "" {
+		notes += " No preemption: " + v.NoPreemption + "."
+	}
+	if notes != "" {
+		cause.Gist = cmp.Or(cause.Gist, cause.Message) + notes
+		cause.Message = strings.TrimSuffix(cause.Message, ".") + "." + notes
+	}
+	return cause
+}
