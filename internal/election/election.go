@@ -25,6 +25,9 @@ import (
 // annotationAddress on the Lease is the host and port at which the leader serves.
 const annotationAddress = "bridle/leader-address"
 
+// annotationSettled on a released Lease says that its last holder has left no request on its way.
+const annotationSettled = "bridle/settled"
+
 const retryInterval = 500 * time.Millisecond
 
 // Candidate is one replica's part in the election.
@@ -92,7 +95,8 @@ func (c *campaign) try(ctx context.Context, follow func(string)) (*Term, error) 
 	}
 	switch {
 	case !time.Now().Before(c.expires):
-		term := &Term{Candidate: c.Candidate}
+		first := !exists && c.version == ""
+		term := &Term{Candidate: c.Candidate, FoundSettled: first || (holder == "" && metav1.HasAnnotation(lease.ObjectMeta, annotationSettled))}
 		if err := term.claim(ctx, lease); err != nil {
 			return nil, err
 		}
@@ -131,6 +135,7 @@ func (c *Candidate) write(ctx context.Context, seen *coordinationv1.Lease) (*coo
 	lease.Spec.HolderIdentity, lease.Spec.RenewTime = &c.Identity, &now
 	lease.Spec.LeaseDurationSeconds = new(int32(min(math.Ceil(c.Duration.Seconds()), math.MaxInt32)))
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, annotationAddress, c.Address)
+	delete(lease.Annotations, annotationSettled)
 	if lease.ResourceVersion == "" {
 		return c.Leases.Create(ctx, lease, metav1.CreateOptions{})
 	}

@@ -131,7 +131,7 @@ func (p pair) expectTakeover(t *testing.T, within time.Duration) {
 func TestAReleasedLeaseIsTakenAtTheNextRetry(t *testing.T) {
 	withPair(t, func(t *testing.T, p pair) {
 		p.stopHolding()
-		if err := errors.Join(<-p.held, p.term.Release(t.Context())); err != nil {
+		if err := errors.Join(<-p.held, p.term.Release(t.Context(), true)); err != nil {
 			t.Fatal(err)
 		}
 		p.expectTakeover(t, retryInterval)
@@ -183,4 +183,33 @@ func TestAStandbyThatCouldNeverTakeOverSaysSoAtOnce(t *testing.T) {
 			t.Errorf("Campaign returned %v", err)
 		}
 	})
+}
+
+func TestOnlyALeaderThatSaysSoHasSettled(t *testing.T) {
+	for name, test := range map[string]struct {
+		end     func(context.Context, pair) error
+		settled bool
+	}{
+		"it has drained":       {func(ctx context.Context, p pair) error { return p.term.Release(ctx, true) }, true},
+		"it has given up":      {func(ctx context.Context, p pair) error { return p.term.Release(ctx, false) }, false},
+		"it has died":          {func(context.Context, pair) error { return nil }, false},
+		"its Lease is deleted": {func(_ context.Context, p pair) error { p.change(func() { p.lease = nil }); return nil }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withPair(t, func(t *testing.T, p pair) {
+				if !p.term.FoundSettled {
+					t.Error("the first leader has no predecessor")
+				}
+				p.stopHolding()
+				if err := errors.Join(<-p.held, test.end(t.Context(), p)); err != nil {
+					t.Fatal(err)
+				}
+				if next := <-p.won; next.FoundSettled != test.settled {
+					t.Errorf("FoundSettled is %t", next.FoundSettled)
+				} else if metav1.HasAnnotation(next.lease.ObjectMeta, annotationSettled) {
+					t.Error("the mark has outlived the takeover")
+				}
+			})
+		})
+	}
 }

@@ -25,6 +25,9 @@ const (
 // Term is the time for which a Candidate leads.
 type Term struct {
 	*Candidate
+	// FoundSettled is set if no earlier leader can have left a request on its way.
+	FoundSettled bool
+
 	lease *coordinationv1.Lease
 	ends  atomic.Pointer[time.Time]
 }
@@ -92,7 +95,8 @@ func (t *Term) claim(ctx context.Context, seen *coordinationv1.Lease) error {
 func (t *Term) end() { t.ends.Store(new(time.Time)) }
 
 // Release ends the Term, and spares the others their wait. Hold must have returned.
-func (t *Term) Release(ctx context.Context) error {
+// Settled tells the next leader that no request of this one can take effect any more.
+func (t *Term) Release(ctx context.Context, settled bool) error {
 	t.end()
 	for {
 		lease, err := t.read(ctx)
@@ -101,6 +105,9 @@ func (t *Term) Release(ctx context.Context) error {
 		}
 		lease.Spec.HolderIdentity = nil
 		delete(lease.Annotations, annotationAddress)
+		if settled {
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, annotationSettled, "true")
+		}
 		if _, err := t.Leases.Update(ctx, lease, metav1.UpdateOptions{}); !apierrors.IsConflict(err) {
 			return err
 		}

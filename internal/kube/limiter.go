@@ -120,6 +120,11 @@ func (t limited) send(request *http.Request) (*http.Response, error) {
 	}
 	response, err := t.next.RoundTrip(request.WithContext(ctx))
 	release()
+	if request.Method != http.MethodGet && (err != nil || response.StatusCode >= http.StatusInternalServerError) {
+		if attempt := bindAttemptOf(ctx); attempt != nil {
+			attempt.unanswered.Store(true)
+		}
+	}
 	if err != nil {
 		cancel()
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
@@ -35,14 +36,14 @@ type patchedStatus struct {
 	NominatedNodeName *string           `json:"nominatedNodeName,omitempty"`
 }
 
-func (w *Writer) patch(ctx context.Context, pod *v1.Pod, resourceVersion string, status patchedStatus) error {
+func patchStatus(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, resourceVersion string, status patchedStatus) error {
 	patch := statusPatch{Status: status}
 	patch.Metadata.UID, patch.Metadata.ResourceVersion = pod.UID, resourceVersion
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
 	}
-	_, err = w.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
+	_, err = client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
 	return err
 }
 
@@ -51,7 +52,7 @@ func (w *Writer) patch(ctx context.Context, pod *v1.Pod, resourceVersion string,
 func (w *Writer) patchUnbound(ctx context.Context, uid types.UID, change func(*v1.Pod) patchedStatus) error {
 	pod := w.Pod(uid)
 	for fresh := false; pod != nil && pod.UID == uid && pod.Spec.NodeName == "" && !workload.Finished(pod); fresh = true {
-		err := w.patch(ctx, pod, pod.ResourceVersion, change(pod))
+		err := patchStatus(ctx, w.Client, pod, pod.ResourceVersion, change(pod))
 		if !fresh && (apierrors.IsConflict(err) || apierrors.IsInvalid(err)) {
 			if pod, err = w.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{}); err == nil {
 				continue
@@ -128,7 +129,7 @@ func (w *Writer) evictPod(ctx context.Context, e EvictPod) error {
 }
 
 func (w *Writer) markDisruption(ctx context.Context, pod *v1.Pod, status v1.ConditionStatus, message string) error {
-	err := w.patch(ctx, pod, "", patchedStatus{Conditions: []v1.PodCondition{{
+	err := patchStatus(ctx, w.Client, pod, "", patchedStatus{Conditions: []v1.PodCondition{{
 		Type:               v1.DisruptionTarget,
 		Status:             status,
 		ObservedGeneration: pod.Generation,

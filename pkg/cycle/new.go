@@ -147,8 +147,9 @@ func (c *Cycle) Version() uint64 { return c.version }
 // Pause ends the giving of turns. Events are still taken in.
 func (c *Cycle) Pause() { c.open = false }
 
-// Drain settles the attempts that are under way after a Pause. Any goroutine but the Cycle's may call it.
-func (c *Cycle) Drain(ctx context.Context) { c.pipeline.Drain(ctx) }
+// Drain settles the attempts that are under way after a Pause, and reports whether it
+// has settled all. Any goroutine but the Cycle's may call it.
+func (c *Cycle) Drain(ctx context.Context) bool { return c.pipeline.Drain(ctx) }
 
 // Reconfigure puts a new configuration in force, unless core refuses it.
 func (c *Cycle) Reconfigure(next *config.Config) error {

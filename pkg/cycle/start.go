@@ -27,7 +27,7 @@ func (t *turn) start() {
 	for i, place := range places {
 		m := place.Member
 		allocations[i] = pipeline.Allocation{
-			Pod: t.planner.PodOf(m), Node: place.Node.Name, Filter: t.planner.Filter(t.plan, place), Follows: m.SharesClaim, Failures: m.Failures,
+			Pod: t.planner.PodOf(m), Node: place.Node.Name, Filter: t.planner.Filter(t.plan, place), Follows: m.SharesClaim,
 		}
 	}
 	t.started = true

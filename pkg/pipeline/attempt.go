@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -8,6 +9,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
@@ -183,10 +185,11 @@ func (a *attempt) bind() *fwk.Status {
 	if a.ctx.Err() != nil {
 		return fwk.AsStatus(context.Cause(a.ctx))
 	}
+	ctx, requests := kube.StartBind(a.ctx, cmp.Or(a.opts.Host.Pod(a.Pod.UID), a.Pod))
 	status := predicates.Recovering(a.log, func() *fwk.Status {
-		return a.framework.RunBindPlugins(a.ctx, a.state, a.Pod, a.Node)
+		return a.framework.RunBindPlugins(ctx, a.state, a.Pod, a.Node)
 	})
-	if status.IsSuccess() || a.boundAfterAll(status) {
+	if status.IsSuccess() || a.boundAfterAll(requests.Unanswered() || unanswered(status)) {
 		return nil
 	}
 	return status

@@ -13,22 +13,23 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
-	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
-// maxDoubts is for how many attempts an unanswered bind is expected to land after all.
-const maxDoubts = 2
+// revokePatience is how long an API server that answers reads may fail to revoke a bind.
+// It is twice the time after which it gives up a request by itself.
+const revokePatience = 2 * time.Minute
 
-// boundAfterAll asks the API server, for as long as it takes, whether a bind
-// that reported a failure has taken effect.
-func (a *attempt) boundAfterAll(status *fwk.Status) bool {
-	if a.Failures < maxDoubts && unanswered(status) {
-		predicates.MarkMayStillBind(a.state)
-	}
+// boundAfterAll asks the API server, for as long as it takes, whether a bind that reported a failure has
+// taken effect. If it returns false, the bind never will: a request that may yet land has been revoked.
+func (a *attempt) boundAfterAll(mayLand bool) bool {
 	var node string
+	var refusedSince time.Time
+	client := a.framework.ClientSet()
 	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: time.Second}
 	// It fails only if the Pipeline has ended, and then nothing is rolled back.
 	_ = backoff.DelayFunc().Until(a.Pipeline.ctx, true, true, func(ctx context.Context) (bool, error) {
@@ -37,13 +38,29 @@ func (a *attempt) boundAfterAll(status *fwk.Status) bool {
 		} else if node = seen.Spec.NodeName; node != "" {
 			return true, nil
 		}
-		pod, err := a.framework.ClientSet().CoreV1().Pods(a.Pod.Namespace).Get(ctx, a.Pod.Name, metav1.GetOptions{})
-		if err == nil && pod.UID == a.Pod.UID {
-			node = pod.Spec.NodeName
+		pod, err := client.CoreV1().Pods(a.Pod.Namespace).Get(ctx, a.Pod.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || (err == nil && pod.UID != a.Pod.UID) {
+			return true, nil
+		} else if err != nil {
+			a.outage, refusedSince = true, time.Time{}
+			return false, nil
 		}
-		answered := err == nil || apierrors.IsNotFound(err)
-		a.outage = a.outage || !answered
-		return answered, nil
+		if node = pod.Spec.NodeName; node != "" || !mayLand {
+			return true, nil
+		}
+		switch err := kube.RevokeBinds(ctx, client, pod); {
+		case err == nil:
+			return true, nil
+		case apierrors.IsConflict(err):
+			// The change has outdated the request, or was the request. The next read tells which.
+			mayLand = false
+		case refusedSince.IsZero():
+			refusedSince = time.Now()
+			a.log.Error(err, "An unanswered bind cannot be revoked, so its pod keeps its room for now", "pod", klog.KObj(pod))
+		case time.Since(refusedSince) > revokePatience:
+			mayLand = false
+		}
+		return false, nil
 	})
 	return node == a.Node
 }

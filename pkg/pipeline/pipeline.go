@@ -39,8 +39,6 @@ type Allocation struct {
 	Filter func() (fwk.CycleState, *fwk.Status)
 	// Follows is set if Filter needs what the pods before it in its unit write in PreBind.
 	Follows bool
-	// Failures counts the pod's earlier attempts.
-	Failures int
 }
 
 // Options are what a Pipeline needs. Its functions must not block.
@@ -126,8 +124,8 @@ func (p *Pipeline) remove(a *attempt) {
 }
 
 // Drain lets binds finish, and rolls back the attempts that are far from one.
-// It returns when none is left or ctx ends. Start must not be called any more.
-func (p *Pipeline) Drain(ctx context.Context) {
+// It reports whether all had ended before ctx did. Start must not be called any more.
+func (p *Pipeline) Drain(ctx context.Context) bool {
 	done := make(chan struct{})
 	go func() {
 		p.running.Wait()
@@ -145,6 +143,8 @@ func (p *Pipeline) Drain(ctx context.Context) {
 	defer grace.Stop()
 	select {
 	case <-done:
+		return p.ctx.Err() == nil
 	case <-ctx.Done():
+		return false
 	}
 }

@@ -125,7 +125,7 @@ func (l *leader) drain() {
 	ctx, cancel := context.WithTimeout(l.ctx, drainTimeout)
 	defer cancel()
 	if dispatcher.Do(ctx, l.loop, l.cycle.Pause) == nil {
-		l.cycle.Drain(ctx)
+		l.settled.Store(l.cycle.Drain(ctx))
 	}
 	ctx, cancel = context.WithTimeout(l.ctx, flushTimeout)
 	defer cancel()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -49,6 +50,8 @@ type replica struct {
 	backoff   struct{ initial, max time.Duration }
 	penalties *waiting.Penalties
 	watches   []*audit.Watch
+	// settled is set once a leader has stopped with no bind left on its way.
+	settled atomic.Bool
 }
 
 // run is the life of the process. It begins to end when stop does.

@@ -52,7 +52,7 @@ func (r *replica) elect(life, stop context.Context, lead leadFunc) error {
 	}
 	ctx, cancel := context.WithTimeout(life, releaseTimeout)
 	defer cancel()
-	if err := term.Release(ctx); err != nil {
+	if err := term.Release(ctx, r.settled.Load()); err != nil {
 		r.log.Warn("The Lease was not released, so a standby must wait for it to expire", zap.Error(err))
 	}
 	return err
@@ -66,6 +66,10 @@ func (r *replica) serveTerm(life, stop context.Context, term *election.Term, lea
 	errDrained := errors.New("drained")
 	go func() {
 		err := r.catchUp(ctx, stop)
+		if err == nil && !term.FoundSettled {
+			r.revokeRequests(ctx, stop)
+			err = r.catchUp(ctx, stop)
+		}
 		if err == nil && stop.Err() == nil {
 			err = lead(ctx, stop)
 		}

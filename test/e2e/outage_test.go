@@ -71,26 +71,60 @@ var _ = Describe("An unreliable API server", Label("reliability"), func() {
 			Expect(scheduler.Metric("bridle_rollbacks_total")()).To(BeZero())
 		}, Entry("and the watch shows it before the error", true), Entry("and the watch shows it after the error", false))
 
-		It("counts a bind that lands after its rollback where it landed", func() {
-			scheduler := cluster.StartScheduler()
-			late := cluster.Faults().Inject(faults.Binds().ToNode("n1").Times(1), faults.Detach(http.StatusGatewayTimeout), faults.Hold())
-			cluster.Create(fixture.Node("n2").CPU("1").Cordoned())
-			// The first request waits here too, so that the second node is open by the time of the rollback.
-			answer := cluster.Faults().Inject(faults.Requests("get", "pods"), faults.Hold())
-			retry := cluster.Faults().Inject(faults.Binds().ToNode("n2"), faults.Hold())
+		DescribeTable("gives the room away only once that bind can no longer land", func(code int) {
+			scheduler := cluster.StartScheduler(harness.WithAccount(cluster.ApacheAccount()))
+			binds := faults.Binds().Named("p")
+			cluster.Faults().Inject(binds.Times(1), faults.Detach(code), faults.Hold())
+			later := 0
+			cluster.Faults().Inject(binds.Where(func(faults.Request) bool { later++; return later > 1 }), faults.Refuse(http.StatusForbidden))
+			writes := cluster.Faults().Inject(faults.Requests("patch", "pods/status").Named("p"), faults.Hold())
 			cluster.Create(fixture.Pod("p").CPU("1"))
-			Eventually(answer.Hits).Should(Equal(1))
-			cluster.Patch(fixture.Node("n2"), `{"spec":{"unschedulable":false}}`)
-			Eventually(scheduler.Node("n2")).Should(HaveField("Schedulable", true))
-			answer.Release()
-			Eventually(retry.Hits).Should(Equal(1))
-
-			late.Release()
-			Eventually(scheduler.Node("n1")).Should(HaveField("Allocations", HaveLen(1)))
-			retry.Release()
+			Eventually(writes.Hits).ShouldNot(BeZero())
 			cluster.Create(fixture.Pod("next").CPU("1"))
-			Eventually(cluster.Pod("next")).Should(harness.BeRunning("n2"))
-			Expect(cluster.Pod("p")()).To(harness.BeBound("n1"))
+			Consistently(cluster.Pod("next")).ShouldNot(harness.BeBound())
+
+			writes.Release()
+			Eventually(cluster.Pod("next")).Should(harness.BeRunning("n1"))
+			Expect(cluster.Faults().Heal()).To(Succeed())
+			Expect(cluster.Pod("p")()).NotTo(harness.BeBound())
+			Expect(scheduler.Usage("root", "vcore")()).To(Equal(1000))
+		}, Entry("after a time-out", http.StatusGatewayTimeout), Entry("after an error whose repeat is refused", http.StatusInternalServerError))
+
+		It("has the pod keep its node and its claim if the bind lands before it is revoked", func() {
+			scheduler := cluster.StartScheduler()
+			late := cluster.Faults().Inject(faults.Binds(), faults.Detach(http.StatusGatewayTimeout), faults.Hold())
+			revocation := cluster.Faults().Inject(faults.Requests("patch", "pods/status"), faults.Hold())
+			cluster.Create(fixture.Pod("p").CPU("1").Claim("gpu"))
+			Eventually(revocation.Hits).Should(Equal(1))
+			stall := cluster.Faults().StallWatches("pods")
+			late.Release()
+			Eventually(cluster.Pod("p")).Should(harness.BeRunning("n1"))
+
+			revocation.Release()
+			Eventually(scheduler.Metric("bridle_pods_bound_total")).Should(BeEquivalentTo(1))
+			stall.Release()
+			Expect(cluster.Claim("gpu")()).To(harness.BeReservedFor("p"))
+			Expect(scheduler.Metric("bridle_rollbacks_total")()).To(BeZero())
+		})
+
+		It("binds a pod with one request, and without a rollback if it has changed unseen", func() {
+			scheduler := cluster.StartScheduler(harness.WithProbe())
+			requestsFor := func(pod string) *faults.Rule { return cluster.Faults().Record(faults.Requests("", "").Named(pod)) }
+			plain, changed := requestsFor("plain"), requestsFor("changed")
+			cluster.Create(fixture.Pod("plain"))
+			Eventually(cluster.Pod("plain")).Should(harness.BeRunning("n1"))
+			Expect(plain.Requests()).To(HaveExactElements(HaveField("Resource", "pods/binding")))
+
+			preBind := cluster.Probe().At(protocol.PreBind).Hold()
+			cluster.Create(fixture.Pod("changed"))
+			Eventually(preBind.Hits).Should(Equal(1))
+			stall := cluster.Faults().StallWatches("pods")
+			cluster.Label(fixture.Pod("changed"), "written", "meanwhile")
+			preBind.Release()
+			Eventually(cluster.Pod("changed")).Should(harness.BeRunning("n1"))
+			stall.Release()
+			Expect(changed.Requests()).To(ContainElement(And(HaveField("Resource", "pods/binding"), HaveField("Status", http.StatusConflict))))
+			Expect(scheduler.Metric("bridle_rollbacks_total")()).To(BeZero())
 		})
 
 		It("leaves alone a new pod that has taken the name of one whose bind is held", func() {

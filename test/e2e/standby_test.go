@@ -73,6 +73,7 @@ var _ = Describe("Standby replicas", Label("reliability"), func() {
 
 		expectTakeover(standby, "a stop")
 		Expect(standby.Usage("root", "vcore")()).To(Equal(2000))
+		Expect(standby.LogLines("Revoked")()).To(BeEmpty(), "a leader that has drained leaves nothing to revoke")
 	})
 
 	It("give out nothing before they have seen what the last leader did", func() {
@@ -104,6 +105,35 @@ var _ = Describe("Standby replicas", Label("reliability"), func() {
 		expectTakeover(standby, "a kill")
 		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
 	})
+
+	DescribeTable("give no room away while a request of the last leader can still take it", func(request faults.Match) {
+		elect(short.String())
+		cluster.Create(fixture.GPUClass(), fixture.GPUs("n1", 1), fixture.Claim("a").GPUs(1), fixture.Claim("b").GPUs(1))
+		leader := cluster.StartScheduler()
+		_, proxy := startStandby()
+		// The condition that says why a pod waits outdates its bind too, but may come too late.
+		given := false
+		proxy.Inject(faults.Requests("", "").Where(func(r faults.Request) bool {
+			given = given || r.Resource == "pods/binding"
+			return given && r.Resource == "pods/status"
+		}), faults.Refuse(http.StatusForbidden))
+		late := cluster.Faults().Inject(request, faults.HoldReply(), faults.Detach(http.StatusGatewayTimeout), faults.Hold())
+		cluster.Create(fixture.Pod("p").CPU("2").Claim("a"))
+		Eventually(late.Hits).Should(Equal(1))
+		leader.Kill()
+
+		cluster.Create(fixture.PriorityClass("high", 1000))
+		next := fixture.Pod("next").Priority("high").CPU("2")
+		if len(harness.Now(cluster.Claim("a")).Status.ReservedFor) == 0 {
+			next = next.Claim("b")
+		}
+		cluster.Create(next)
+		Eventually(cluster.Pod("next")).Should(harness.BeRunning("n1"))
+
+		Expect(cluster.Faults().Heal()).To(Succeed())
+		Expect(cluster.Pod("p")()).NotTo(harness.BeBound())
+		Expect(harness.DevicesAreExclusive(harness.Now(cluster.Claims()))).To(Succeed())
+	}, Entry("a bind", faults.Binds()), Entry("a device's allocation", faults.Requests("update", "resourceclaims/status")))
 
 	It("take over from a frozen leader, which writes nothing more and exits when it thaws", func() {
 		elect(short.String())

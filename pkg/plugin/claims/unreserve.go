@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/klog/v2"
@@ -49,12 +50,12 @@ func (*rollback) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 // Unreserve frees the devices of a pod that did not bind. DynamicResources leaves
 // them allocated, which ties the pod to the node on which it has just failed and
 // keeps them from other pods. It also tries only once to drop the reservation.
-func (p *rollback) Unreserve(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ string) {
+func (p *rollback) Unreserve(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
 	for _, claim := range append(predicates.Claims(p.handle, pod), p.generated(ctx, pod)...) {
 		var latest *resourcev1.ResourceClaim
 		var last error
 		err := wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
-			latest, last = p.free(ctx, claim, pod, !predicates.MayStillBind(state))
+			latest, last = p.free(ctx, claim, pod)
 			hopeless := apierrors.IsForbidden(last) || apierrors.IsInvalid(last)
 			return last == nil || hopeless, nil
 		})
@@ -104,7 +105,7 @@ func (p *rollback) awaitSeen(ctx context.Context, latest *resourcev1.ResourceCla
 }
 
 // free returns the claim as it leaves it, or nil if the pod will not use it again.
-func (p *rollback) free(ctx context.Context, known *resourcev1.ResourceClaim, pod *v1.Pod, deallocate bool) (*resourcev1.ResourceClaim, error) {
+func (p *rollback) free(ctx context.Context, known *resourcev1.ResourceClaim, pod *v1.Pod) (*resourcev1.ResourceClaim, error) {
 	if seen, err := p.pods.Pods(pod.Namespace).Get(pod.Name); err == nil && seen.UID == pod.UID && seen.Spec.NodeName != "" {
 		return nil, nil
 	}
@@ -115,10 +116,8 @@ func (p *rollback) free(ctx context.Context, known *resourcev1.ResourceClaim, po
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case claim.Status.Allocation == nil && slices.Contains(claim.Finalizers, resourcev1.Finalizer):
-		// The allocation is written right after the finalizer, and may still be on its way. Now it will conflict.
-		claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(name string) bool { return name == resourcev1.Finalizer })
-		return client.Update(ctx, claim, metav1.UpdateOptions{})
+	case AwaitsAllocation(claim):
+		return RevokeAllocation(ctx, p.handle.ClientSet(), claim)
 	case claim.Status.Allocation == nil:
 		return claim, nil
 	}
@@ -126,12 +125,25 @@ func (p *rollback) free(ctx context.Context, known *resourcev1.ResourceClaim, po
 	claim.Status.ReservedFor = slices.DeleteFunc(claim.Status.ReservedFor, func(c resourcev1.ResourceClaimConsumerReference) bool {
 		return c.UID == pod.UID
 	})
-	if deallocate && len(claim.Status.ReservedFor) == 0 && !p.wantedByOthers(claim, pod) {
+	if len(claim.Status.ReservedFor) == 0 && !p.wantedByOthers(claim, pod) {
 		claim.Status.Allocation, claim.Status.Devices = nil, nil
 	} else if len(claim.Status.ReservedFor) == consumers {
 		return claim, nil
 	}
 	return client.UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+}
+
+// AwaitsAllocation reports whether a write that allocates a claim may be on its way.
+// DynamicResources makes that write right after it has added its finalizer.
+func AwaitsAllocation(claim *resourcev1.ResourceClaim) bool {
+	return claim.Status.Allocation == nil && slices.Contains(claim.Finalizers, resourcev1.Finalizer)
+}
+
+// RevokeAllocation makes such a write conflict, by removing the finalizer.
+func RevokeAllocation(ctx context.Context, client kubernetes.Interface, claim *resourcev1.ResourceClaim) (*resourcev1.ResourceClaim, error) {
+	claim = claim.DeepCopy()
+	claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(name string) bool { return name == resourcev1.Finalizer })
+	return client.ResourceV1().ResourceClaims(claim.Namespace).Update(ctx, claim, metav1.UpdateOptions{})
 }
 
 // wantedByOthers reports whether another pod is about to use the claim's

@@ -31,19 +31,17 @@ func TestFreeUndoesOnlyWhatIsSafe(t *testing.T) {
 		pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Reason: v1.PodReasonSchedulerError}}
 	}
 	for name, test := range map[string]struct {
-		seen         fixture.PodBuilder
-		reservedFor  []types.UID
-		mayStillBind bool
+		seen        fixture.PodBuilder
+		reservedFor []types.UID
 
 		allocated bool
 		consumers int
 	}{
-		"its only user":            {seen: user("p"), reservedFor: []types.UID{"p"}},
-		"a bind that may yet land": {seen: user("p"), reservedFor: []types.UID{"p"}, mayStillBind: true, allocated: true},
-		"a bind that has landed":   {seen: user("p").On("n1"), reservedFor: []types.UID{"p"}, allocated: true, consumers: 1},
-		"another reservation":      {seen: user("p"), reservedFor: []types.UID{"p", "other"}, allocated: true, consumers: 1},
-		"another pod on its way":   {seen: user("other"), reservedFor: []types.UID{"p"}, allocated: true},
-		"another pod that fails":   {seen: user("other").With(failing), reservedFor: []types.UID{"p"}},
+		"its only user":          {seen: user("p"), reservedFor: []types.UID{"p"}},
+		"a bind that has landed": {seen: user("p").On("n1"), reservedFor: []types.UID{"p"}, allocated: true, consumers: 1},
+		"another reservation":    {seen: user("p"), reservedFor: []types.UID{"p", "other"}, allocated: true, consumers: 1},
+		"another pod on its way": {seen: user("other"), reservedFor: []types.UID{"p"}, allocated: true},
+		"another pod that fails": {seen: user("other").With(failing), reservedFor: []types.UID{"p"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			claim := fixture.Claim("gpu").ResourceClaim
@@ -58,7 +56,7 @@ func TestFreeUndoesOnlyWhatIsSafe(t *testing.T) {
 			}
 			p := &rollback{handle: clientHandle{client: client}, pods: corelisters.NewPodLister(pods)}
 
-			if _, err := p.free(t.Context(), claim, user("p").Pod, !test.mayStillBind); err != nil {
+			if _, err := p.free(t.Context(), claim, user("p").Pod); err != nil {
 				t.Fatal(err)
 			}
 			after, err := client.ResourceV1().ResourceClaims("ns").Get(t.Context(), "gpu", metav1.GetOptions{})

@@ -35,6 +35,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/utils/ptr"
+
+	"github.com/bridle-scheduler/bridle/internal/kube"
 )
 
 // Options are what a Host is built from.
@@ -132,11 +134,13 @@ func New(ctx context.Context, opts Options) (*Host, error) {
 	if opts.OtherProfiles != nil {
 		options = append(options, opts.OtherProfiles.Options...)
 	}
-	h.scheduler, err = scheduler.New(ctx, opts.Client, h.informers, h.dynamic, recorders, options...)
+	h.scheduler, err = scheduler.New(ctx, kube.WithBindPreconditions(opts.Client), h.informers, h.dynamic, recorders, options...)
 	if err != nil {
 		return nil, fmt.Errorf("building the scheduling framework: %w", err)
 	}
 	h.framework, h.cache = h.scheduler.Profiles[profile.SchedulerName], h.scheduler.Cache
+	// With the gate SchedulerAsyncAPICalls, DefaultBinder would queue its request, which would lose its precondition.
+	h.framework.SetAPICacher(nil)
 	h.enabledScorers, h.scorers = enabledScorers(h.framework), unconditionalScorers(h.framework)
 	h.addedWeight = addedWeight(profile)
 	h.samplePercent = int(ptr.Deref(cmp.Or(profile.PercentageOfNodesToScore, opts.Config.PercentageOfNodesToScore), 0))

@@ -1,0 +1,69 @@
+package shim
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/bridle-scheduler/bridle/internal/kube"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/claims"
+)
+
+const (
+	revokeWorkers, revokeInterval = 64, 250 * time.Millisecond
+	// revokePatience bounds the repeats of failed writes. A few pods that cannot be written must not stop all others.
+	revokePatience = time.Minute
+)
+
+// revokeRequests keeps the binds and device allocations that the last leader may have left on their way
+// from taking effect. Nothing shows which those are, so it changes the version of all that they could name.
+// The informers must have caught up before, and must do so again to show what has landed in between.
+func (r *replica) revokeRequests(ctx, stop context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(stop, cancel)()
+	start, count := time.Now(), 0
+	var writes errgroup.Group
+	writes.SetLimit(revokeWorkers)
+	revoke := func(write func() error) {
+		count++
+		writes.Go(func() (err error) {
+			_ = wait.PollUntilContextCancel(ctx, revokeInterval, true, func(context.Context) (bool, error) {
+				// An object that has changed, gone or been replaced by a namesake has lost that version already.
+				if err = write(); apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
+					err = nil
+				}
+				return err == nil || time.Since(start) > revokePatience, nil
+			})
+			return err
+		})
+	}
+
+	factory, names := r.host.Informers(), r.settings.current().SchedulerNames
+	pods, _ := factory.Core().V1().Pods().Lister().List(labels.Everything()) // A lister cannot fail.
+	for _, pod := range pods {
+		if pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0 && slices.Contains(names, pod.Spec.SchedulerName) {
+			revoke(func() error { return kube.RevokeBinds(ctx, r.client, pod) })
+		}
+	}
+	all, _ := factory.Resource().V1().ResourceClaims().Lister().List(labels.Everything())
+	for _, claim := range all {
+		if claims.AwaitsAllocation(claim) {
+			revoke(func() error {
+				_, err := claims.RevokeAllocation(ctx, r.client, claim)
+				return err
+			})
+		}
+	}
+	if err := writes.Wait(); err != nil && ctx.Err() == nil {
+		r.log.Warn("Not all requests of the last leader could be revoked, but the API server has timed them out by now", zap.Error(err))
+	} else if ctx.Err() == nil {
+		r.log.Info("Revoked the requests that the last leader may have left", zap.Int("objects", count), zap.Duration("took", time.Since(start)))
+	}
+}
