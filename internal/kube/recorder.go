@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +38,8 @@ const (
 	maxBehind = 15 * time.Second
 	// failurePause slows the writes down while the API server refuses events.
 	failurePause = time.Second
+	// maxRetryAfter keeps one absurd answer from ending all events.
+	maxRetryAfter = time.Minute
 	// maxSeries bounds the warnings that are remembered, so that a repeat only raises a count.
 	maxSeries = 4096
 )
@@ -58,6 +61,10 @@ type Recorder struct {
 	backlog *backlog
 	series  *lru.Cache
 	serial  atomic.Int64
+
+	mu sync.Mutex
+	// notBefore is until when the API server has asked to be left alone.
+	notBefore time.Time
 }
 
 // series is a warning that has been written, and how often it has happened.
@@ -97,8 +104,12 @@ func (r *Recorder) Run(ctx context.Context) {
 	for e := r.backlog.next(ctx); e != nil; e = r.backlog.next(ctx) {
 		r.yield(ctx, e)
 		writes.Go(func() error {
+			for pause := r.pause(); pause > 0 && ctx.Err() == nil; pause = r.pause() {
+				sleep(ctx, pause)
+			}
 			err := r.write(ctx, e)
 			if passing(err) {
+				r.noteRetryAfter(err)
 				sleep(ctx, failurePause)
 			}
 			r.backlog.done(e, err)
@@ -106,6 +117,23 @@ func (r *Recorder) Run(ctx context.Context) {
 		})
 	}
 	_ = writes.Wait() // The backlog has had the errors.
+}
+
+// noteRetryAfter pauses all events, not only the one that was refused: the next would fare no better.
+func (r *Recorder) noteRetryAfter(err error) {
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	until := time.Now().Add(time.Duration(min(seconds, int(maxRetryAfter.Seconds()))) * time.Second)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if until.After(r.notBefore) {
+		r.notBefore = until
+	}
+}
+
+func (r *Recorder) pause() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Until(r.notBefore)
 }
 
 // Flush waits until no event that matters is left, or ctx ends.

@@ -80,3 +80,46 @@ func TestEventsLeaveALowRateLimitToTheBinds(t *testing.T) {
 		}
 	})
 }
+
+// overloaded is an API server that refuses its first request as priority and fairness does.
+type overloaded struct {
+	counting
+	retryAfter string
+}
+
+func (o *overloaded) RoundTrip(request *http.Request) (*http.Response, error) {
+	reply, err := o.counting.RoundTrip(request)
+	if o.requests.Load() == 1 {
+		reply.StatusCode, reply.Header = http.StatusTooManyRequests, http.Header{"Retry-After": {o.retryAfter}}
+	}
+	return reply, err
+}
+
+func TestEventsHeedRetryAfter(t *testing.T) {
+	for retryAfter, pause := range map[string]time.Duration{"8": 8 * time.Second, "86400": maxRetryAfter} {
+		synctest.Test(t, func(t *testing.T) {
+			const later = 2 * eventsInFlight
+			server, limiter := &overloaded{retryAfter: retryAfter}, NewLimiter(0, 0, nil)
+			client := kubernetes.NewForConfigOrDie(limiter.Config(&rest.Config{Transport: server}))
+			recorder := NewRecorder(RecorderOptions{Client: client, Limiter: limiter, Dropped: func() { t.Error("an event was dropped") }})
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			go recorder.Run(ctx)
+			event := Event{About: v1.ObjectReference{Name: "p"}, Reason: "Scheduled"}
+			recorder.Record(event)
+			time.Sleep(2 * quietTime)
+			for range later {
+				recorder.Record(event)
+			}
+
+			time.Sleep(pause - 2*quietTime)
+			if got := server.requests.Load(); got != 1 {
+				t.Errorf("Retry-After %s: %d requests were made within %s", retryAfter, got, pause)
+			}
+			time.Sleep(2 * quietTime)
+			if got := server.requests.Load(); got != 2+later {
+				t.Errorf("Retry-After %s: %d requests were made after %s, want %d", retryAfter, got, pause, 2+later)
+			}
+		})
+	}
+}
