@@ -124,8 +124,9 @@ func (m *Try) survey() *survey {
 		status := m.statusOn(n, size)
 		if size.FitsIn(n.Capacity) && m.CouldUse(n) && m.plugins.Verdict() == nil &&
 			(status.Code() != fwk.UnschedulableAndUnresolvable || status.Plugin() == names.DynamicResources) {
-			s.usable.Add(n)
-			s.nearReasons.Insert(status.Reasons()...)
+			if s.usable.Add(n); !status.IsSuccess() {
+				s.nearReasons.Insert(status.Reasons()...)
+			}
 		}
 		if status.IsSuccess() {
 			continue
