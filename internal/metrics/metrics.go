@@ -27,6 +27,7 @@ type Metrics struct {
 	Rollbacks     *prometheus.CounterVec
 	PodsBound     prometheus.Counter
 	PodsWaiting   *prometheus.GaugeVec
+	Holds         prometheus.Gauge
 	Victims       *prometheus.CounterVec
 	NodePenalties prometheus.Counter
 	Drift         *prometheus.CounterVec
@@ -52,6 +53,7 @@ func New(registerer prometheus.Registerer) *Metrics {
 		}, []string{"step", "plugin"}),
 		PodsBound:   f.NewCounter(prometheus.CounterOpts{Name: "pods_bound_total", Help: "Pods that this replica has bound."}),
 		PodsWaiting: f.NewGaugeVec(prometheus.GaugeOpts{Name: "pods_waiting", Help: "Pods without a node, by what holds them."}, []string{"reason"}),
+		Holds:       f.NewGauge(prometheus.GaugeOpts{Name: "holds", Help: "Pods and gangs for which room is held."}),
 		Victims: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "preemption_victims_total", Help: "Pods that were preempted, by the rule and by the queues that won and lost.",
 		}, []string{"rule", "winner", "loser"}),

@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 )
 
 // Limits on a gang. A definition past any of them is refused whole.
@@ -141,6 +143,22 @@ func placeholderSize(minResource map[string]quantityText) (Resources, error) {
 		return nil, err
 	}
 	return convertList(list).Add(Resources{ResourcePods: 1}), nil
+}
+
+// Steer returns a member with the group's choice of nodes, if it has none of its own and
+// tolerates what the group does. In YuniKorn it would get that from the placeholder that it replaces.
+func (g *TaskGroup) Steer(pod *v1.Pod) *v1.Pod {
+	own, groups := ptr.Deref(pod.Spec.Affinity, v1.Affinity{}), ptr.Deref(g.Affinity, v1.Affinity{})
+	lacksToleration := slices.ContainsFunc(g.Tolerations, func(needed v1.Toleration) bool {
+		return !slices.ContainsFunc(pod.Spec.Tolerations, func(t v1.Toleration) bool { return t.MatchToleration(&needed) })
+	})
+	if len(pod.Spec.NodeSelector) > 0 || own.NodeAffinity != nil || lacksToleration || (len(g.NodeSelector) == 0 && groups.NodeAffinity == nil) {
+		return pod
+	}
+	steered := *pod
+	own.NodeAffinity = groups.NodeAffinity
+	steered.Spec.NodeSelector, steered.Spec.Affinity = g.NodeSelector, &own
+	return &steered
 }
 
 // requests is the inverse of PodResources for a placeholder of the group. It

@@ -145,13 +145,16 @@ func (c *Cache) lineUpPlaceholders(line *lineUp, group *Group, members []*Member
 		if m.TakesSlot = !m.replaced && kept > 0; m.TakesSlot {
 			kept--
 		}
+		m.asPlaceholder = group.gang.phase == phaseWaiting
 	}
 	open := max(0, group.Required-group.members-len(members))
 	for ; kept > open; kept-- {
 		c.discard(slots[len(slots)-1])
 		slots = slots[:len(slots)-1]
 	}
-	line.slots[group] = slots
+	if len(slots) > 0 {
+		line.slots[group] = slots
+	}
 	open = max(0, open-kept-group.lost)
 	if group.gang.TimedOut && group.gang.phase == phaseRunning {
 		open = 0

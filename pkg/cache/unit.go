@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
@@ -53,6 +55,16 @@ type Member struct {
 	TakesSlot bool
 	// SharesClaim is set if it uses a claim together with an earlier member.
 	SharesClaim bool
+	// asPlaceholder is set if it takes the place that a placeholder would have had.
+	asPlaceholder bool
+}
+
+// Planned returns the pod as a node is sought for it.
+func (m *Member) Planned() *v1.Pod {
+	if m.asPlaceholder {
+		return m.Group.Steer(m.Object)
+	}
+	return m.Object
 }
 
 // Place is a node for a member.
@@ -71,6 +83,11 @@ func (u *Unit) Waiting() bool { return len(u.Members) > 0 }
 // HasMissing reports whether the unit has members that are neither pods nor placeholders yet.
 func (u *Unit) HasMissing() bool {
 	return u.Waiting() && u.Members[len(u.Members)-1].State == Missing
+}
+
+// TakesSlots reports whether a placeholder has kept room for some member.
+func (u *Unit) TakesSlots() bool {
+	return len(u.Slots) > 0 && slices.ContainsFunc(u.Members, func(m *Member) bool { return m.TakesSlot })
 }
 
 // Pods returns the members that exist.

@@ -207,7 +207,7 @@ func (c *Core) beforeRelease(app *application, leaving *cache.Pod) {
 		return
 	}
 	for _, p := range app.Pending {
-		if p != leaving && c.allocations[p.Key] == nil {
+		if p != leaving && isAsk(p) && c.allocations[p.Key] == nil {
 			c.send(p, app, "")
 			return
 		}

@@ -43,6 +43,9 @@ func nodeOf(p *cache.Pod) string {
 	return p.Node.Name
 }
 
+// isAsk leaves out a pod that a PreEnqueue plugin holds, which is no demand on its queue.
+func isAsk(p *cache.Pod) bool { return p.State == cache.Pending && p.Cause.Kind != cache.CauseGate }
+
 // releaseStale releases a pod that is no longer where core has it.
 func (c *Core) releaseStale(p *cache.Pod) {
 	a := c.allocations[p.Object.UID]
@@ -50,7 +53,7 @@ func (c *Core) releaseStale(p *cache.Pod) {
 		return
 	}
 	switch node := nodeOf(p); {
-	case a.node == "" && (node != "" || p.State == cache.Pending):
+	case a.node == "" && (node != "" || isAsk(p)):
 	case a.node != "" && a.node == node && (a.app != nil || a.size.Equal(p.Size)):
 	case a.node != "" && p.State == cache.Pending:
 		c.release(a, si.TerminationType_SCHEDULING_FAILED_ON_RM, p.LastFailure)
@@ -84,7 +87,7 @@ func (c *Core) setPod(p *cache.Pod) {
 	switch {
 	case node != "" && (a == nil || a.node == ""):
 		a = c.allocate(p, node)
-	case node == "" && p.State != cache.Pending:
+	case node == "" && !isAsk(p):
 		return
 	case a == nil && p.Cause.Message != "" && !p.Leaving():
 		a = c.ask(p)

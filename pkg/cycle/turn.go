@@ -55,7 +55,7 @@ func (t *turn) keptOutBy(h *cache.Hold) bool {
 		return false
 	case h.Firm():
 		return true
-	case u.Hold.Firm() || u.RequiredNode() != "" || len(u.Replaced) > 0 || u.Members[0].TakesSlot:
+	case u.Hold.Firm() || u.RequiredNode() != "" || len(u.Replaced) > 0 || u.TakesSlots():
 		return false // The unit has a right to its room already.
 	case t.core.Before(holder, u):
 		return true

@@ -34,7 +34,7 @@ func (k kind) has(m *cache.Member) bool {
 	if k.Member == m {
 		return true
 	}
-	one, other := &k.Object.Spec, &m.Object.Spec
+	one, other := &k.Planned().Spec, &m.Planned().Spec
 	return slices.EqualFunc(k.Sizes, m.Sizes, workload.Resources.Equal) && maps.Equal(one.NodeSelector, other.NodeSelector) &&
 		slices.EqualFunc(one.Tolerations, other.Tolerations, func(a, b v1.Toleration) bool { return a.MatchToleration(&b) }) &&
 		(one.Affinity == other.Affinity || equality.Semantic.DeepEqual(one.Affinity, other.Affinity))

@@ -124,12 +124,13 @@ func (m *Try) survey() *survey {
 		status := m.statusOn(n, size)
 		if size.FitsIn(n.Capacity) && m.CouldUse(n) && m.plugins.Verdict() == nil &&
 			(status.Code() != fwk.UnschedulableAndUnresolvable || status.Plugin() == names.DynamicResources) {
-			if s.usable.Add(n); !status.IsSuccess() {
-				s.nearReasons.Insert(status.Reasons()...)
-			}
+			s.usable.Add(n)
 		}
 		if status.IsSuccess() {
 			continue
+		}
+		if s.usable.Has(n) {
+			s.nearReasons.Insert(status.Reasons()...)
 		}
 		s.statuses.Set(n.Name, status)
 		s.reasons.Insert(status.Reasons()...)

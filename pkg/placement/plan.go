@@ -35,7 +35,7 @@ const (
 // Plan finds a node for each of a unit's members.
 func (pl *Planner) Plan(request Request) *Plan {
 	u := request.Unit
-	if len(u.Members) > 1 && !u.Members[0].TakesSlot {
+	if len(u.Members) > 1 && !u.TakesSlots() {
 		if t := pl.newTrial(request); t.roomFor() < len(u.Members) {
 			return &t.Plan
 		}

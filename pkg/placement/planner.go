@@ -124,7 +124,7 @@ func (pl *Planner) Filter(plan *Plan, place cache.Place) func() (fwk.CycleState,
 // resources that a DeviceClass provides, for which a claim would be made. Its size counts them.
 func (pl *Planner) PodOf(m *cache.Member) *v1.Pod {
 	if !m.Placeholder || !devices.UsedBy(m.Object) {
-		return m.Object
+		return m.Planned()
 	}
 	classes := pl.Host.Framework().SharedDRAManager().DeviceClassResolver()
 	pod := m.Object.DeepCopy()

@@ -74,7 +74,7 @@ func (m *Try) CouldUse(n *cache.Node) bool {
 // CouldUse reports the same of any member of a unit.
 func CouldUse(u *cache.Unit, node *v1.Node) bool {
 	return node != nil && slices.ContainsFunc(kinds(u.Members), func(k kind) bool {
-		return couldUse(k.Pod, nodeaffinity.GetRequiredNodeAffinity(k.Object), node)
+		return couldUse(k.Pod, nodeaffinity.GetRequiredNodeAffinity(k.Planned()), node)
 	})
 }
 

@@ -77,6 +77,7 @@ func (r *Reporter) explainAll() {
 		explain(record, u, quotas.causeOf(u))
 	}
 	r.count(pods)
+	r.metrics.Holds.Set(float64(len(record.Holds())))
 }
 
 func (r *Reporter) count(pods []*cache.Pod) {

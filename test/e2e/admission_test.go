@@ -123,7 +123,7 @@ var _ = Describe("The admission controller", Label("admission"), func() {
 		setup.start()
 		member := unroutedPod("member").App("gang").CPU("3").Gang(fixture.Group("g", 2, "cpu", "3"))
 		Expect(newWebhookTenant("ada").create(member)).To(beRouted)
-		Eventually(cluster.Pods()).Should(harness.HavePods(2, harness.BePlaceholder(), beStamped("ada")))
+		Eventually(cluster.Pods()).Should(harness.HavePods(1, harness.BePlaceholder(), beStamped("ada")))
 
 		cluster.Create(fixture.Node("n2"))
 		Eventually(cluster.Pod("member")).Should(harness.BeRunning())

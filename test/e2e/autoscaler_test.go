@@ -63,11 +63,10 @@ var _ = Describe("An autoscaler that reads only conditions", Label("waiting"), f
 		expectToBuy(1, And(lacking(2), held(7)), And(harness.HavePods(8, harness.BeRunning()), held(7)))
 	})
 
-	It("buys what a gang's placeholders lack, and nothing for its members", func() {
+	DescribeTable("buys what a gang of six lacks", func(existing int) {
 		buy()
+		cluster.Create(fixture.Pod("member").App("training").CPU("2").Gang(fixture.Group("workers", 6, "cpu", "2")).Copies(existing)...)
 		cluster.StartScheduler()
-		cluster.Create(fixture.Pod("member").App("training").CPU("2").Gang(fixture.Group("workers", 6, "cpu", "2")).Copies(6)...)
-		expectToBuy(2, And(lacking(4), harness.HavePods(2, harness.BeBound()), harness.HavePods(6, harness.BeWaiting("SchedulingSkipped"))),
-			And(HaveLen(6), harness.HavePods(6, harness.BeRunning(), Not(harness.BePlaceholder()))))
-	})
+		expectToBuy(2, lacking(6), And(harness.HavePods(6, harness.BeRunning()), harness.HavePods(6-existing, harness.BePlaceholder())))
+	}, Entry("by its members", 6), Entry("by its first member and placeholders for the rest", 1))
 })

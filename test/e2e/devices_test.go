@@ -172,8 +172,8 @@ var _ = Describe("A device class", Label("devices"), func() {
 				first, second = second, first
 			}
 			Expect(cluster.Pods("job=" + first)()).To(harness.HavePods(6, harness.BeRunning()))
-			By("holding the other two devices without a claim")
-			Eventually(s.Usage("root."+second, gpuResource)).Should(Equal(2))
+			Eventually(cluster.Pods("job=" + second)).Should(harness.HavePods(6, harness.LackANode("2 of 6 members fit")))
+			Expect(s.Usage("root."+second, gpuResource)()).To(BeZero())
 			Expect(cluster.Claims()()).To(WithTransform(allocatedDevices, HaveLen(6)))
 
 			cluster.Finish(member(first, "").Copies(6)...)
@@ -185,13 +185,21 @@ var _ = Describe("A device class", Label("devices"), func() {
 			cluster.Create(classWithExtendedName(), fixture.GPUs("n1", 2))
 			cluster.StartScheduler()
 			cluster.Create(fixture.Pod("p").App("job").Request(pluginGPU, "1").Gang(fixture.Group("workers", 3, pluginGPU, "1")))
-			Eventually(cluster.Pods()).Should(harness.HavePods(2, harness.BePlaceholder(), harness.BeRunning("n1")))
-			Eventually(cluster.Pods()).Should(harness.HavePods(1, harness.BePlaceholder(), harness.BeWaiting(v1.PodReasonUnschedulable),
+			Eventually(cluster.Pods()).Should(harness.HavePods(2, harness.BePlaceholder(), harness.LackANode("2 of 3 members fit"),
 				HaveField("Spec.Containers", ContainElement(HaveField("Resources.Requests", HaveKey(v1.ResourceName(pluginGPU)))))))
-			Expect(cluster.Claims()()).To(BeEmpty())
 
-			cluster.Create(fixture.Node("plugin").Resource(pluginGPU, "1"))
-			Eventually(cluster.Pod("p")).Should(harness.BeRunning())
+			cluster.Create(fixture.GPUs("n2", 1))
+			Eventually(cluster.Pods()).Should(harness.HavePods(3, harness.BeRunning()))
+			Expect(cluster.Claims()()).To(HaveLen(1), "only the real pod should have a claim")
+		})
+
+		It("lets members share one claim", func() {
+			cluster.Create(fixture.GPUClass(), fixture.GPUs("n1", 1), fixture.GPUs("n2", 1), fixture.Claim("shared").GPUs(1))
+			cluster.Create(gangMember("g", 3).Claim("shared").Copies(3)...)
+			s := cluster.StartScheduler()
+			awaitGang("g", 3)
+			Expect(cluster.PodsPerNode()()).To(ConsistOf(3))
+			Eventually(s.Usage("root", gpuResource)).Should(Equal(1))
 		})
 	})
 
@@ -205,7 +213,6 @@ var _ = Describe("A device class", Label("devices"), func() {
 			cluster.Create(fixture.GPUClass(), fixture.GPUs("n1", 8), fixture.Claim("four").GPUs(4).Template())
 			queues("8")
 			cluster.StartScheduler()
-			// In this order, for an application's first pod is the last to be evicted.
 			cluster.Create(append(gpuPod("small", "root.borrower").Copies(4), fixture.Pod("large").App("small").Queue("root.borrower").ClaimTemplate("four").Copies(1)...)...)
 			Eventually(cluster.Pods()).Should(harness.HavePods(5, harness.BeRunning()))
 

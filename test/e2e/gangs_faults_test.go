@@ -16,42 +16,46 @@ import (
 
 var _ = Describe("A gang that meets faults", Label("gangs"), func() {
 	It("replaces a placeholder that is lost, but not one that a user deletes", func() {
-		cluster.Create(nodeWithCPUs("n1", 2), gangMember("g", 3))
+		cluster.Create(nodeWithCPUs("driver", 1), nodeWithCPUs("n1", 2).Label("for", "executors"))
+		executors := fixture.Group("executors", 2, "cpu", "1")
+		executors.NodeSelector = map[string]string{"for": "executors"}
+		cluster.Create(gangMember("g", 1).Gang(fixture.Group("workers", 1, "cpu", "1"), executors).NodeSelector(v1.LabelHostname, "driver"))
 		cluster.StartScheduler()
-		awaitPlaceholders("g", 2, 1)
+		awaitPlaceholders("g", 2, 0)
 
 		By("losing their node")
 		cluster.Delete(fixture.Node("n1"))
-		awaitPlaceholders("g", 0, 3)
-		cluster.Create(nodeWithCPUs("n2", 2))
-		ended := awaitPlaceholders("g", 2, 1)[0]
+		awaitPlaceholders("g", 0, 2)
+		cluster.Create(nodeWithCPUs("n2", 2).Label("for", "executors"))
+		ended := awaitPlaceholders("g", 2, 0)[0]
 
 		By("letting one end on its node")
 		cluster.Annotate(ended, kubelet.AnnotationRunFor, "0s")
 		Eventually(cluster.Exists(ended)).Should(BeFalse())
-		deleted := awaitPlaceholders("g", 2, 1)[0]
+		deleted := awaitPlaceholders("g", 2, 0)[0]
 
 		By("deleting one")
 		cluster.Delete(deleted)
-		Eventually(cluster.Pod("g")).Should(waitForGang(deleted.Name, "deleted"))
-		awaitPlaceholders("g", 2, 0)
+		awaitPlaceholders("g", 1, 0)
+		Consistently(gangPlaceholders("g"), 2*time.Second).Should(HaveLen(1))
 	})
 
 	It("waits while placeholders cannot be created, and makes none twice after a lost reply", func() {
 		cluster.Create(nodeWithCPUs("n1", 2))
 		cluster.StartScheduler()
 		outage := cluster.Faults().Inject(placeholderCreations(), faults.Refuse(http.StatusInternalServerError))
-		cluster.Create(gangMember("g", 3).Copies(3)...)
-		Eventually(gangMembers("g")).Should(harness.HavePods(3, waitForGang("cannot be created", faults.Message)))
+		cluster.Create(gangMember("g", 3))
+		Eventually(cluster.Pod("g")).Should(waitForGang("cannot be created", faults.Message))
 
 		stall := cluster.Faults().StallWatches("pods")
 		lost := cluster.Faults().Inject(placeholderCreations(), faults.LoseReply(http.StatusGatewayTimeout))
 		outage.Release()
-		Eventually(lost.Hits).Should(BeNumerically(">=", 3))
+		Eventually(lost.Hits).Should(BeNumerically(">=", 2))
 		stall.Release()
-		awaitPlaceholders("g", 2, 1)
+		awaitPlaceholders("g", 0, 2)
 		cluster.Create(nodeWithCPUs("n2", 1))
-		awaitGang("g", 3)
+		awaitPlaceholders("g", 2, 0)
+		Eventually(cluster.Pod("g")).Should(harness.BeRunning())
 	})
 
 	It("ends in its own style, naming the cause, if the API server refuses its placeholders", func() {
@@ -70,7 +74,7 @@ var _ = Describe("A gang that meets faults", Label("gangs"), func() {
 		cluster.StartScheduler(harness.WithBackoff(1, 1))
 		refusal := cluster.Faults().Inject(faults.Binds().ToNode("n1"), faults.Refuse(http.StatusForbidden))
 		cluster.Create(gangMember("g", 2))
-		Eventually(gangPlaceholders("g")).Should(harness.HavePods(2, harness.BeWaiting(v1.PodReasonSchedulerError, "Bind failed")))
+		Eventually(cluster.Pods()).Should(harness.HavePods(2, harness.BeWaiting(v1.PodReasonSchedulerError, "Bind failed")))
 		cluster.Create(nodeWithCPUs("n2", 2))
 		Eventually(cluster.Pod("g")).Should(harness.BeRunning("n2"))
 		Expect(awaitPlaceholders("g", 1, 0)).To(HaveEach(harness.BeBound("n2")))
@@ -116,14 +120,33 @@ var _ = Describe("A gang that meets faults", Label("gangs"), func() {
 		cluster.Create(nodeWithCPUs("n1", 3))
 		scheduler := cluster.StartScheduler()
 		swaps := cluster.Faults().Inject(faults.Requests("delete", "pods"), faults.Hold())
-		cluster.Create(gangMember("g", 3).Copies(3)...)
-		Eventually(swaps.Hits).Should(Equal(3))
-		cluster.Delete(fixture.Pod("g-2"), fixture.Node("n1"))
+		cluster.Create(gangMember("g", 3))
+		awaitPlaceholders("g", 2, 0)
+		cluster.Create(gangMember("g", 3).Copies(2)...)
+		Eventually(swaps.Hits).Should(Equal(2))
+		cluster.Delete(fixture.Pod("g-1"), fixture.Node("n1"))
 		cluster.Create(nodeWithCPUs("n2", 3))
 		Eventually(scheduler.Node("n2")).Should(HaveField("NodeID", "n2"))
 		swaps.Release()
-		Eventually(gangMembers("g")).Should(harness.HavePods(2, harness.BeRunning("n2")))
-		cluster.Create(gangMember("g", 3))
-		awaitGang("g", 3)
+		Eventually(cluster.Pod("g-0")).Should(harness.BeRunning("n2"))
+		cluster.Create(gangMember("g", 3).Copies(2)[1])
+		Eventually(cluster.Pod("g-1")).Should(harness.BeRunning("n2"))
+		Eventually(gangPlaceholders("g")).Should(BeEmpty())
+	})
+
+	It("has an event when it falls below its minimum, and a member that is made again goes first", func() {
+		members := gangMember("g", 2).Copies(2)
+		cluster.Create(nodeWithCPUs("n1", 1), nodeWithCPUs("n2", 1), fixture.PriorityClass("urgent", 10), members[0], members[1])
+		cluster.StartScheduler()
+		awaitGang("g", 2)
+		cluster.Patch(fixture.Node(harness.Now(cluster.Pod("g-1")).Spec.NodeName), `{"spec": {"unschedulable": true}}`)
+		cluster.Delete(members[1])
+		Eventually(cluster.Events(members[0])).Should(harness.HaveWarning("GangScheduling", "below its minimum: 1 of 2"))
+		Eventually(cluster.Exists(members[1])).Should(BeFalse())
+
+		cluster.Create(fixture.Pod("rival").CPU("1").Priority("urgent"), members[1])
+		Eventually(cluster.Pods()).Should(harness.HavePods(2, harness.LackANode()))
+		cluster.Create(nodeWithCPUs("n3", 1))
+		Eventually(cluster.Pod("g-1")).Should(harness.BeRunning("n3"))
 	})
 })

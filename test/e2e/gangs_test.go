@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apache/yunikorn-core/pkg/webservice/dao"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,18 +17,18 @@ import (
 )
 
 var _ = Describe("A gang", Label("gangs"), func() {
-	It("runs the Ray example once all of it fits, and until then only a placeholder is Unschedulable", func() {
+	It("runs the Ray example once all of it fits, with no placeholder, and until then says what is missing", func() {
 		cluster.Create(nodeWithCPUs("n1", 5))
-		scheduler := cluster.StartScheduler()
 		cluster.Apply("examples/ray.yaml")
 		ray := cluster.Pods("ray.io/node-type")
-		Eventually(ray).Should(harness.HavePods(4, waitForGang("application ray")))
-		awaitPlaceholders("ray", 3, 1)
-		Expect(ray()).To(harness.HavePods(0, harness.BeBound()))
+		Eventually(ray).Should(HaveLen(4))
+		creations := cluster.Faults().Record(placeholderCreations())
+		scheduler := cluster.StartScheduler()
+		Eventually(ray).Should(harness.HavePods(4, harness.LackANode("3 of 4 members fit: 1 Insufficient cpu")))
 
 		cluster.Create(nodeWithCPUs("n2", 2))
 		Eventually(ray).Should(harness.HavePods(4, harness.BeRunning()))
-		Expect(gangPlaceholders("ray")()).To(BeEmpty())
+		Expect(creations.Hits()).To(BeZero())
 		Expect(scheduler.Application("ray")()).To(HaveField("PlaceholderData", ConsistOf(
 			HaveField("Replaced", int64(1)), HaveField("Replaced", int64(3)))))
 	})
@@ -58,7 +59,7 @@ var _ = Describe("A gang", Label("gangs"), func() {
 		scale(0)
 		cluster.Finish(fixture.Pod("spark-pi-driver"))
 		Eventually(scheduler.Usage("root", "pods")).Should(BeZero())
-		Expect(creations.Hits()).To(Equal(3))
+		Expect(creations.Hits()).To(Equal(2))
 	})
 
 	It("makes placeholders as Apache's shim does, which go with their originator", func() {
@@ -73,7 +74,7 @@ var _ = Describe("A gang", Label("gangs"), func() {
 			nodeWithCPUs("n1", 1).Label("pool", "gangs").Taint("reserved", v1.TaintEffectNoSchedule), originator)
 		cluster.StartScheduler()
 
-		placeholder := awaitPlaceholders("form", 1, 1)[0]
+		placeholder := awaitPlaceholders("form", 1, 0)[0]
 		Expect(placeholder).To(And(harness.BePlaceholder(), harness.BeRunning("n1")))
 		Expect(placeholder.Name).To(MatchRegexp(`^tg-form-workers-[a-z0-9]{10}$`))
 		Expect(placeholder.Labels).To(And(HaveKeyWithValue("team", "x"), HaveKeyWithValue("yunikorn.apache.org/queue", "root.a")))
@@ -106,7 +107,7 @@ var _ = Describe("A gang", Label("gangs"), func() {
 		// A pod outside the task groups makes core's own timer panic.
 		cluster.Create(append(hard.Copies(3), fixture.Pod("outsider").App("hard").Label("member", "hard"))...)
 		cluster.Create(soft.Copies(3)...)
-		// The time runs from the first placeholder that gets a node.
+		// The time runs from when a first member could be placed.
 		cluster.Create(nodeWithCPUs("n1", 2).Label("for", "hard"), nodeWithCPUs("n2", 2).Label("for", "soft"))
 
 		Eventually(gangMembers("hard")).Should(harness.HavePods(4, beFailedFor("ResourceReservationTimeout", "insufficient resources")))
@@ -115,6 +116,13 @@ var _ = Describe("A gang", Label("gangs"), func() {
 		Eventually(gangMembers("soft")).Should(harness.HavePods(1, harness.BeWaiting(v1.PodReasonUnschedulable)))
 		Eventually(cluster.Events(fixture.Pod("soft-0"))).Should(harness.HaveWarning("GangScheduling", "one by one"))
 		Eventually(scheduler.Usage("root", "pods")).Should(Equal(2))
+
+		By("showing the failed gang in the REST API as Apache's shim would")
+		Eventually(harness.REST[[]dao.ApplicationDAOInfo](scheduler, "/ws/v1/partition/default/applications/completed")).Should(ConsistOf(And(
+			HaveField("ApplicationID", "hard"), HaveField("State", "Failed"), HaveField("SubmissionTime", BeNumerically(">", 0)),
+			HaveField("PlaceholderData", ConsistOf(And(HaveField("Count", int64(3)), HaveField("TimedOut", int64(3))))),
+			HaveField("StateLog", ContainElement(HaveField("ApplicationState", "Accepted"))))))
+		Expect(gangMembers("hard")()).To(And(harness.HavePods(0, harness.LackANode()), harness.HavePods(0, harness.BeWaiting("SchedulingSkipped"))))
 
 		By("letting a new run have the failed gang's id")
 		cluster.Create(gangMember("hard", 2))
@@ -138,23 +146,44 @@ var _ = Describe("A gang", Label("gangs"), func() {
 		Eventually(cluster.Events(fixture.Pod("g-1"))).Should(harness.HaveWarning("GangScheduling", "more than the minResource", "workers", "vcore"))
 	})
 
-	It("runs without a gang, and says why, if its definition is malformed or too large", func() {
+	It("starts members together or not at all if they need devices that minResource leaves out", func() {
+		const gpu = "nvidia.com/gpu"
+		cluster.Create(nodeWithCPUs("n1", 8).Resource(gpu, "4"))
+		cluster.StartScheduler()
+		driver := fixture.Pod("driver").App("g").CPU("1").Gang(fixture.Group("driver", 1, "cpu", "1"), fixture.Group("executors", 6, "cpu", "1"))
+		cluster.Create(driver)
+		Eventually(cluster.Pod("driver")).Should(harness.BeRunning())
+		cluster.Create(fixture.Pod("executor").App("g").Label("member", "g").CPU("1").Request(gpu, "1").Member("executors").Copies(6)...)
+		Eventually(gangMembers("g")).Should(harness.HavePods(6, harness.LackANode("4 of 6 members fit: 2 Insufficient "+gpu)))
+		cluster.Create(fixture.Node("n2").Resource(gpu, "2"))
+		awaitGang("g", 6)
+	})
+
+	It("skips a task group of no members, and keeps the others together", func() {
+		cluster.Create(nodeWithCPUs("n1", 1))
+		cluster.Create(gangMember("g", 2).Gang(fixture.Group("workers", 2, "cpu", "1"), fixture.Group("idle", 0, "cpu", "8")).Copies(2)...)
+		cluster.StartScheduler()
+		Eventually(gangMembers("g")).Should(harness.HavePods(2, harness.LackANode("1 of 2 members fit")))
+		cluster.Create(nodeWithCPUs("n2", 1))
+		awaitGang("g", 2)
+	})
+
+	It("waits and says why if it is Hard and malformed, or too large, and otherwise runs as loose pods", func() {
 		cluster.Create(fixture.Node("n1"))
 		cluster.StartScheduler()
 		creations := cluster.Faults().Record(placeholderCreations())
-		cases := map[string]struct{ groups, warning string }{
-			"broken":   {`[{"name": "workers"`, "not a JSON array"},
-			"empty":    {`[{"name": "workers", "minMember": 0, "minResource": {}}]`, "minMember must be above 0"},
-			"quantity": {`[{"name": "workers", "minMember": 1, "minResource": {"cpu": "lots"}}]`, "lots"},
-			"billion":  {`[{"name": "workers", "minMember": 1000000000, "minResource": {}}]`, "limit of 50000"},
-		}
-		for name, c := range cases {
-			cluster.Create(gangMember(name, 1).Annotation("yunikorn.apache.org/task-groups", c.groups))
-		}
-		for name, c := range cases {
-			Eventually(cluster.Pod(name)).Should(harness.BeRunning())
-			Eventually(cluster.Events(fixture.Pod(name))).Should(harness.HaveWarning("GangScheduling", "without a gang", c.warning))
-		}
+		const taskGroups, broken = "yunikorn.apache.org/task-groups", `[{"name": "workers"`
+		cluster.Create(
+			gangMember("hard", 1).Annotation(taskGroups, broken),
+			gangMember("soft", 1).Annotation(taskGroups, broken).GangPolicy("Soft", time.Hour),
+			gangMember("billion", 1).Annotation(taskGroups, `[{"name": "workers", "minMember": 1000000000, "minResource": {}}]`).GangPolicy("Soft", time.Hour))
+		Eventually(cluster.Pod("hard")).Should(harness.BeWaiting("SchedulingSkipped", "Waiting for a correction", "not a JSON array"))
+		Eventually(cluster.Pod("billion")).Should(harness.BeWaiting("SchedulingSkipped", "Waiting for a correction", "limit of 50000"))
+		Eventually(cluster.Pod("soft")).Should(harness.BeRunning())
+		Eventually(cluster.Events(fixture.Pod("soft"))).Should(harness.HaveWarning("GangScheduling", "without a gang", "not a JSON array"))
+
+		cluster.Annotate(fixture.Pod("hard"), taskGroups, gangMember("hard", 1).Annotations[taskGroups])
+		Eventually(cluster.Pod("hard")).Should(harness.BeRunning())
 		Expect(creations.Hits()).To(BeZero())
 	})
 
@@ -172,12 +201,13 @@ var _ = Describe("A gang", Label("gangs"), func() {
 	It("runs with more members than are ordered at once", Label("long"), func() {
 		const members = 700
 		cluster.Create(fixture.Many("n", members/100, func(name string) fixture.NodeBuilder { return nodeWithCPUs(name, 100) })...)
-		cluster.CreateAtOnce(gangMember("g", members).Copies(members)...)
+		cluster.Create(gangMember("g", members))
 		creations := cluster.Faults().Record(placeholderCreations())
 		scheduler := cluster.StartScheduler()
-		Eventually(scheduler.Metric("bridle_pods_bound_total"), 5*time.Minute, time.Second).Should(BeEquivalentTo(2 * members))
+		Eventually(scheduler.Metric("bridle_pods_bound_total"), 5*time.Minute, time.Second).Should(BeEquivalentTo(members))
+		cluster.CreateAtOnce(gangMember("g", members).Copies(members - 1)...)
 		awaitGang("g", members)
-		Expect(creations.Hits()).To(Equal(members))
+		Expect(creations.Hits()).To(Equal(members - 1))
 	})
 
 	Describe("beside another that also needs most of the cluster", func() {
@@ -192,14 +222,12 @@ var _ = Describe("A gang", Label("gangs"), func() {
 			cluster.Finish(members(first).Copies(4)...)
 			awaitGang(second, 4)
 		}
-		// Core alternates between queues, so left to itself it gives each gang half.
 		BeforeEach(func() { cluster.SetQueues(fixture.Queue("a"), fixture.Queue("b")) })
 
 		It("takes turns when room comes for both at once", func() {
 			cluster.StartScheduler()
 			cluster.CreateAtOnce(append(members("a").Copies(4), members("b").Copies(4)...)...)
-			awaitPlaceholders("a", 0, 4)
-			awaitPlaceholders("b", 0, 4)
+			Eventually(cluster.Pods("member")).Should(harness.HavePods(8, harness.LackANode("0 of 4 members fit")))
 			cluster.Create(nodeWithCPUs("n1", 6))
 			expectOneAfterTheOther()
 		})
@@ -207,42 +235,31 @@ var _ = Describe("A gang", Label("gangs"), func() {
 		It("takes turns when the first is slow to create its placeholders", func() {
 			cluster.Create(nodeWithCPUs("n1", 5))
 			cluster.StartScheduler()
-			slow := cluster.Faults().Inject(allButTheFirst(2, placeholderCreations()).Times(2), faults.Hold())
-			cluster.Create(members("a").Copies(4)...)
-			awaitPlaceholders("a", 2, 0)
+			slow := cluster.Faults().Inject(allButTheFirst(1, placeholderCreations()), faults.Hold())
+			cluster.Create(members("a"))
+			Eventually(slow.Hits).Should(Equal(2))
 			cluster.Create(members("b").Copies(4)...)
-			Eventually(gangPlaceholders("b")).Should(harness.HavePods(4, waitForGang("application a")))
-			Consistently(gangPlaceholders("b"), 1500*time.Millisecond).Should(harness.HavePods(0, harness.BeBound()))
+			Eventually(gangMembers("b")).Should(harness.HavePods(4, harness.LackANode("held for the gang of application", "/a")))
 			slow.Release()
-			expectOneAfterTheOther()
+			awaitPlaceholders("a", 3, 0)
+			Expect(gangMembers("b")()).To(harness.HavePods(0, harness.BeBound()))
+			cluster.Delete(members("a"))
+			awaitGang("b", 4)
 		})
 
-		It("takes turns when core keeps half of the nodes for each", func() {
-			// Core keeps no node while the whole cluster is full.
-			cluster.Create(fixture.Node("spare").Taint("never", v1.TaintEffectNoSchedule))
-			scheduler := cluster.StartScheduler()
-			// Taints share out the nodes, until each gang has three kept for it.
-			var nodes, blockers []fixture.Object
-			for _, app := range []string{"a", "b"} {
-				for i := range 3 {
-					name := fmt.Sprint(app, i)
-					nodes = append(nodes, nodeWithCPUs(name, 1).Taint(app, v1.TaintEffectNoSchedule))
-					blockers = append(blockers, fixture.Pod("blocker-"+name).CPU("1").On(name))
-				}
+		It("takes turns when their pool frees node by node, while other nodes are idle", func() {
+			cluster.Create(fixture.Node("idle").Taint("never", v1.TaintEffectNoSchedule))
+			var blockers []fixture.Object
+			for _, node := range fixture.Many("n", 4, func(name string) fixture.NodeBuilder { return nodeWithCPUs(name, 1) }) {
+				blockers = append(blockers, fixture.Pod("blocker-"+node.GetName()).CPU("1").On(node.GetName()))
+				cluster.Create(node, blockers[len(blockers)-1])
 			}
-			cluster.Create(append(nodes, blockers...)...)
-			for _, app := range []string{"a", "b"} {
-				group := fixture.Group("workers", 4, "cpu", "1")
-				group.Tolerations = []v1.Toleration{{Key: app, Operator: v1.TolerationOpExists}}
-				cluster.Create(members(app).Gang(group).Copies(4)...)
+			cluster.Create(append(members("a").Copies(4), members("b").Copies(4)...)...)
+			cluster.StartScheduler()
+			for freed, blocker := range blockers {
+				Eventually(gangMembers("a")).Should(harness.HavePods(4, harness.LackANode(fmt.Sprint(freed, " of 4 members fit"))))
+				cluster.Finish(blocker)
 			}
-			for _, app := range []string{"a", "b"} {
-				Eventually(scheduler.Application(app)).Should(HaveField("Reservations", HaveLen(3)))
-			}
-			for _, node := range nodes {
-				cluster.Patch(node, `{"spec": {"taints": null}}`)
-			}
-			cluster.Delete(blockers...)
 			expectOneAfterTheOther()
 		})
 	})

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
@@ -9,11 +10,13 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/bridle-scheduler/bridle/internal/sandbox/faults"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
 	"github.com/bridle-scheduler/bridle/test/e2e/harness"
 )
@@ -103,6 +106,33 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 		Expect(fillers()()).To(And(HaveLen(pods-needed), harness.HavePods(0, beTerminating)))
 	}, Entry("one", 1), Entry("five", 5), Entry("eight", 8))
 
+	It("tells the victim's owner, the log and the metrics", func() {
+		cluster.SetQueues(owed(1), over)
+		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "borrower"}, Spec: batchv1.JobSpec{Template: filler("f").Template()}}
+		job.Spec.Template.Spec.RestartPolicy = v1.RestartPolicyNever
+		cluster.Create(nodeWithCPUs("n1", 1), job)
+		scheduler := cluster.StartScheduler()
+		Eventually(fillers()).Should(harness.HavePods(1, harness.BeRunning()))
+		victim := harness.Now(fillers())[0].Name
+
+		cluster.Create(preemptor(1))
+		Eventually(cluster.Pod("preemptor")).Should(harness.BeRunning())
+		Eventually(cluster.Events(job)).Should(harness.HaveWarning("PodPreempted", victim, "/preemptor"))
+		Expect(scheduler.LogLines("Preempting", "/preemptor", victim, "guarantee")()).To(HaveLen(1))
+		Expect(scheduler.Metric("bridle_preemption_victims_total", "winner=root.owed", "loser=root.over")()).To(BeEquivalentTo(1))
+	})
+
+	It("takes another victim if the first may not be deleted", func() {
+		cluster.SetQueues(owed(1), over)
+		cluster.Create(nodeWithCPUs("n1", 2))
+		fill(filler("f").Copies(2)...)
+		refusal := cluster.Faults().Inject(faults.Requests("delete", "pods").Named("f-1"), faults.Refuse(http.StatusForbidden))
+		cluster.Create(preemptor(1))
+		Eventually(cluster.Pod("preemptor")).Should(harness.BeRunning())
+		Expect(refusal.Hits()).To(Equal(1))
+		Expect(fillers()()).To(leave("f-1"))
+	})
+
 	It("takes a victim that is smaller than the preemptor, where free room makes up the rest", func() {
 		cluster.SetQueues(owed(4), over)
 		cluster.Create(nodeWithCPUs("n1", 3))
@@ -115,7 +145,7 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 	DescribeTable("takes the victim that is in the way", func(inTheWay, repelled func(*v1.Pod)) {
 		cluster.SetQueues(owed(4), over)
 		cluster.Create(nodeWithCPUs("n1", 3))
-		// As the originator, it is the one that core would take last.
+		// As the oldest, it would otherwise go last.
 		fill(filler("a-blocker").With(inTheWay), filler("b"), filler("c"))
 		cluster.Create(preemptor(1).With(repelled))
 		Eventually(cluster.Pod("preemptor")).Should(harness.BeRunning())
@@ -144,6 +174,7 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 		}
 		cluster.Create(waiting("port", 1).With(withHostPort80), waiting("polite", 1).Priority("polite"), waiting("greedy", 2))
 		Eventually(cluster.Pods("role=waiting")).Should(harness.HavePods(3, harness.BeWaiting(v1.PodReasonUnschedulable)))
+		Eventually(cluster.Pod("polite")).Should(harness.LackANode("No preemption: its preemptionPolicy is Never"))
 		Consistently(fillers()).Should(leave("f-0", "f-1", "f-2"))
 
 		cluster.Create(preemptor(1))
@@ -165,7 +196,7 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 		fill(filler("f").Copies(4)...)
 		cluster.Create(daemonSet("3"))
 		Eventually(cluster.Pods("role=daemon")).Should(harness.HavePods(1, harness.BeRunning("n1")))
-		Expect(fillers()()).To(leave("f-0"), "the originator goes last")
+		Expect(fillers()()).To(leave("f-0"), "the oldest goes last")
 	})
 
 	It("brings a queue down to a lowered maximum", func() {
@@ -178,7 +209,7 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 		Consistently(fillers()).Should(harness.HavePods(3, beTerminating))
 	})
 
-	It("makes room for a gang's placeholders", func() {
+	It("makes room for a whole gang, on several nodes", func() {
 		cluster.SetQueues(owed(3), over)
 		cluster.Create(nodeWithCPUs("n1", 2), nodeWithCPUs("n2", 2))
 		fill(filler("f").Copies(4)...)
@@ -188,7 +219,7 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 	})
 
 	Describe("with a disruption budget that lets one of three pods go", func() {
-		// Core would rather take the guarded pods, since the other is a last resort.
+		// The guarded pods go first, since the other is a last resort.
 		setUp := func(respect string) {
 			GinkgoHelper()
 			cluster.Configure("service.respectDisruptionBudgets", respect)
@@ -206,7 +237,7 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 		guarded := func() func() ([]*v1.Pod, error) { return cluster.Pods("kind=guarded") }
 		beTwo := And(HaveLen(2), harness.HavePods(0, beTerminating))
 
-		It("breaks it by default", func() {
+		It("breaks it by default, rather than take a protected pod", func() {
 			cluster.SetQueues(owed(4), over)
 			setUp("false")
 			cluster.Create(preemptor(3))

@@ -33,7 +33,7 @@ var _ = Describe("Priorities", Label("priorities"), func() {
 		expectOrder("c-high", "b-plain", "a-low")
 	})
 
-	It("hold when a new node wakes parked pods, also against one that has waited in core", func() {
+	It("hold when a new node wakes parked pods, also against one that has waited longer", func() {
 		cluster.StartScheduler()
 		cluster.Create(pod("filler", "", ""))
 		Eventually(cluster.Pod("filler")).Should(harness.BeRunning())
@@ -46,13 +46,10 @@ var _ = Describe("Priorities", Label("priorities"), func() {
 		Expect(cluster.Pod("urgent")()).To(harness.BeRunning("n2"))
 	})
 
-	Context("on a node that core has reserved for a waiting pod", func() {
+	Context("on a node that is held for a waiting pod", func() {
 		BeforeEach(func() {
-			// Core reserves nothing in a cluster that is full.
-			cluster.Create(fixture.Node("spare").CPU("4").Cordoned())
 			cluster.Create(pod("filler", "", "").App("old").On("n1"), pod("holder", "", "").App("young"))
-			scheduler := cluster.StartScheduler()
-			Eventually(scheduler.Node("n1")).Should(HaveField("IsReserved", true))
+			Eventually(cluster.StartScheduler().Metric("bridle_holds")).Should(BeEquivalentTo(1))
 		})
 
 		It("give the room to a more urgent pod", func() {
@@ -68,7 +65,7 @@ var _ = Describe("Priorities", Label("priorities"), func() {
 		})
 	})
 
-	Context("when an urgent pod takes some of the room that is reserved for a large one", func() {
+	Context("when an urgent pod takes some of the room that is held for a large one", func() {
 		sized := func(name, class, queue, cpus string) fixture.PodBuilder {
 			return pod(name, class, queue).CPU(cpus).NodeSelector("pool", "wide")
 		}
@@ -77,11 +74,10 @@ var _ = Describe("Priorities", Label("priorities"), func() {
 			GinkgoHelper()
 			cluster.SetQueues(fixture.Queue("team").Max("vcore", teamCPUs), fixture.Queue("other"))
 			cluster.Delete(fixture.Node("n1"))
-			cluster.Create(fixture.Node("wide").CPU("3").Label("pool", "wide"), fixture.Node("spare").CPU("4").Cordoned(),
+			cluster.Create(fixture.Node("wide").CPU("3").Label("pool", "wide"),
 				sized("filler", "", "root.other", "2").On("wide"), sized("stayer", "", "root.other", "1").On("wide"),
 				sized("large", "", "root.team", "3"))
-			scheduler := cluster.StartScheduler()
-			Eventually(scheduler.Node("wide")).Should(HaveField("IsReserved", true))
+			Eventually(cluster.StartScheduler().Metric("bridle_holds")).Should(BeEquivalentTo(1))
 			cluster.Create(sized("urgent", "high", "root.team", "1"), sized("newer", "", "root.other", "1"))
 			Eventually(cluster.Pods()).Should(harness.HavePods(3, harness.BeWaiting("")))
 
@@ -91,6 +87,7 @@ var _ = Describe("Priorities", Label("priorities"), func() {
 
 		It("leave the rest to the large pod", func() {
 			play("4")
+			Eventually(cluster.Pod("newer")).Should(harness.LackANode("held for pod " + cluster.Namespace + "/large"))
 			Consistently(cluster.Pod("newer")).ShouldNot(harness.BeBound())
 		})
 

@@ -87,7 +87,7 @@ var _ = Describe("Queues", Label("queues"), func() {
 		}
 		scheduler := cluster.StartScheduler()
 
-		for namespace, allowed := range map[string]int{"quota": 2, "old-quota": 1, "bad-quota": 3} {
+		for namespace, allowed := range map[string]int{"quota": 2, "old-quota": 1} {
 			Eventually(cluster.Pods("in=" + namespace)).Should(And(
 				harness.HavePods(allowed, harness.BeRunning()), harness.HavePods(3-allowed, harness.LackQuota("root."+namespace, "vcore"))))
 		}
@@ -95,7 +95,11 @@ var _ = Describe("Queues", Label("queues"), func() {
 		Expect(queue.MaxResource).To(Equal(map[string]int64{"vcore": 2000, "memory": 4 << 30}))
 		Expect(queue.GuaranteedResource).To(Equal(map[string]int64{"vcore": 500}))
 		Expect(queue.MaxRunningApps).To(BeEquivalentTo(3))
-		Eventually(cluster.Events(fixture.Pod("p-0").In("bad-quota"))).Should(harness.HaveWarning("Scheduling", "namespace.quota", "cannot be read"))
+
+		By("holding the pods of a namespace until its quota can be read")
+		Eventually(cluster.Pods("in=bad-quota")).Should(harness.HavePods(3, harness.BeWaiting("SchedulingSkipped", "namespace.quota", "one")))
+		cluster.Annotate(fixture.Namespace("bad-quota"), prefix+"namespace.quota", `{"cpu": "2"}`)
+		Eventually(cluster.Pods("in=bad-quota")).Should(And(harness.HavePods(2, harness.BeRunning()), harness.HavePods(1, harness.LackQuota())))
 	})
 
 	It("keep a namespace's newer quota when an older application's pod is asked for again", func() {
@@ -296,7 +300,7 @@ var _ = Describe("An application's id", Label("queues"), func() {
 		uid := run(fixture.Pod("unique").App("batch-uniqueautogen"))
 		Expect(scheduler.Application("batch-" + uid)()).To(holdPod(uid))
 		uid = run(fixture.Pod("abroad").In("elsewhere").App("a"))
-		Expect(scheduler.Application("a")()).To(And(holdPod(uid), HaveField("QueueName", "root."+cluster.Namespace)))
+		Expect(scheduler.Application("a@elsewhere")()).To(And(holdPod(uid), HaveField("QueueName", "root.elsewhere")))
 	})
 
 	It("is a pod's own with generateUniqueAppId", func() {

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"maps"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -18,19 +19,24 @@ var _ = Describe("Recovery", Label("recovery"), func() {
 	It("takes a gang up at each stage of its life, and makes no placeholder twice", func() {
 		creations := cluster.Faults().Record(placeholderCreations())
 		cluster.Create(nodeWithCPUs("n1", 3))
-		cluster.Create(gangMember("g", 5).Copies(5)...)
+		cluster.Create(gangMember("g", 5))
 		scheduler := cluster.StartScheduler()
-		awaitPlaceholders("g", 3, 2)
+		awaitPlaceholders("g", 0, 4)
 
-		By("restarting with three of five placeholders bound")
+		By("restarting while it does not fit")
 		scheduler = scheduler.Restart()
-		Expect(scheduler.Usage("root", "vcore")()).To(Equal(3000))
-		Consistently(gangMembers("g")).Should(harness.HavePods(0, harness.BeBound()))
+		Consistently(cluster.Pods()).Should(harness.HavePods(0, harness.BeBound()))
+
+		By("restarting with its placeholders bound")
+		cluster.Create(nodeWithCPUs("n2", 2))
+		Eventually(cluster.Pods()).Should(harness.HavePods(5, harness.BeRunning()))
+		scheduler = scheduler.Restart()
+		Expect(scheduler.Usage("root", "vcore")()).To(Equal(5000))
 
 		By("killing the scheduler halfway through the swap")
 		swaps := cluster.Faults().Inject(allButTheFirst(2, faults.Requests("delete", "pods")), faults.Hold())
-		cluster.Create(nodeWithCPUs("n2", 2))
-		Eventually(gangMembers("g")).Should(harness.HavePods(2, harness.BeRunning()))
+		cluster.Create(gangMember("g", 5).Copies(4)...)
+		Eventually(swaps.Hits).Should(Equal(2))
 		scheduler.Kill()
 		swaps.Release()
 		scheduler = scheduler.Restart()
@@ -39,8 +45,51 @@ var _ = Describe("Recovery", Label("recovery"), func() {
 		By("restarting with all members running")
 		scheduler = scheduler.Restart()
 		Expect(scheduler.Application("g")()).To(HaveField("State", "Running"))
-		Consistently(creations.Hits).Should(Equal(5))
+		Consistently(creations.Hits).Should(Equal(4))
 	})
+
+	It("counts a gang's timeout from when it began", func() {
+		cluster.Create(nodeWithCPUs("n1", 1))
+		members := gangMember("g", 2).Copies(2)
+		cluster.Create(members...)
+		scheduler := cluster.StartScheduler()
+		const started = v1.PodConditionType("bridle/GangTimeoutStarted")
+		Eventually(gangMembers("g")).Should(harness.HavePods(2, HaveField("Status.Conditions", ContainElement(HaveField("Type", started)))))
+		scheduler.Stop()
+		harness.Update(cluster, members[0], func(pod *v1.Pod) { backdate(pod, started, time.Hour) }, "status")
+		scheduler.Restart()
+		Eventually(gangMembers("g")).Should(harness.HavePods(2, beFailedFor("ResourceReservationTimeout", "timed out")))
+	})
+
+	// Format version 1, like Apache's shim, makes a placeholder for every member, and binds those one by one.
+	DescribeTable("takes up a gang of three that has a placeholder for each member", func(cpus, boundPlaceholders, waitingPlaceholders, boundMembers int) {
+		cluster.Create(nodeWithCPUs("n1", cpus))
+		for i, member := range gangMember("g", 3).Copies(3) {
+			if i < boundMembers {
+				member.(fixture.PodBuilder).On("n1")
+			}
+			cluster.Create(member)
+		}
+		for i := range boundPlaceholders + waitingPlaceholders {
+			placeholder := storedPlaceholder("g", i).Annotation("internal.yunikorn.apache.org/placeholder", "true")
+			if i < boundPlaceholders {
+				placeholder.On("n1")
+			}
+			cluster.Create(placeholder)
+		}
+		creations := cluster.Faults().Record(placeholderCreations())
+		cluster.StartScheduler()
+		if cpus < 3 {
+			Eventually(cluster.Pods()).Should(And(HaveLen(3), harness.HavePods(3, harness.LackANode("2 of 3 members fit"))))
+			cluster.Create(nodeWithCPUs("n2", 1))
+		}
+		awaitGang("g", 3)
+		Expect(creations.Hits()).To(BeZero())
+	},
+		Entry("while they are being created", 3, 0, 2, 0),
+		Entry("with some bound, and no room for the rest", 2, 2, 1, 0),
+		Entry("with all bound", 3, 3, 0, 0),
+		Entry("halfway through the swap", 3, 1, 0, 1))
 
 	It("goes on with gangs whose driver has finished, or whose member misspells its group", func() {
 		// Only the driver defines the gang, as in Spark.
@@ -122,7 +171,7 @@ var _ = Describe("Recovery", Label("recovery"), func() {
 
 	It("does not preempt twice for a pod whose victims are still leaving", func() {
 		cluster.SetQueues(fixture.Queue("owed").Guaranteed("vcore", "4").Properties("preemption.delay", "1ms"), fixture.Queue("over"))
-		// Core would rather preempt on n1, which opens only afterwards.
+		// The other node opens only afterwards.
 		cluster.Create(nodeWithCPUs("n1", 2).Cordoned(), nodeWithCPUs("n2", 2))
 		for _, node := range []string{"n1", "n2"} {
 			cluster.Create(fixture.Pod(node).App(node).Queue("root.over").CPU("1").Grace(3600).On(node).Copies(2)...)
@@ -151,15 +200,10 @@ var _ = Describe("Recovery", Label("recovery"), func() {
 		for key, mark := range markers {
 			app := fmt.Sprint("app", len(apps))
 			apps = append(apps, app)
-			member := gangMember(app, 3)
-			cluster.Create(member.Copies(3)...)
-			originator := harness.Now(cluster.Pod(app + "-0"))
+			cluster.Create(gangMember(app, 3).Copies(3)...)
 			// Of three placeholders one is bound, one is pending and one was never made.
 			for i, node := range []string{"n1", ""} {
-				placeholder := fixture.Pod(fmt.Sprintf("tg-%s-workers-%d", app, i)).App(app).CPU("1").On(node)
-				placeholder.Annotations = maps.Clone(member.Annotations)
-				placeholder.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: originator.Name, UID: originator.UID}}
-				cluster.Create(mark(placeholder, key, "true"))
+				cluster.Create(mark(storedPlaceholder(app, i).On(node), key, "true"))
 			}
 		}
 		creations := cluster.Faults().Record(placeholderCreations())
@@ -168,6 +212,23 @@ var _ = Describe("Recovery", Label("recovery"), func() {
 			awaitGang(app, 3)
 		}
 		Expect(cluster.Pods()()).To(HaveLen(3 * len(apps)))
-		Expect(creations.Hits()).To(Equal(len(apps)))
+		Expect(creations.Hits()).To(BeZero())
 	})
 })
+
+// storedPlaceholder returns a placeholder, without its mark, of a gang made by gangMember whose first copy exists.
+func storedPlaceholder(app string, index int) fixture.PodBuilder {
+	originator := harness.Now(cluster.Pod(app + "-0"))
+	placeholder := fixture.Pod(fmt.Sprintf("tg-%s-workers-%d", app, index)).App(app).CPU("1")
+	placeholder.Annotations = maps.Clone(originator.Annotations)
+	placeholder.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: originator.Name, UID: originator.UID}}
+	return placeholder
+}
+
+func backdate(pod *v1.Pod, condition v1.PodConditionType, by time.Duration) {
+	for i := range pod.Status.Conditions {
+		if c := &pod.Status.Conditions[i]; c.Type == condition {
+			c.LastTransitionTime.Time = c.LastTransitionTime.Add(-by)
+		}
+	}
+}

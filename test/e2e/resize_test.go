@@ -82,7 +82,8 @@ var _ = Describe("A pod's size", Label("resize"), func() {
 		Eventually(cluster.Pod("elastic")).Should(harness.BeRunning())
 		resize(elastic, "3")
 		Eventually(used(scheduler)).Should(Equal(3000))
-		cluster.Create(fixture.Pod("next").CPU("1"))
+		Eventually(cluster.Events(elastic)).Should(harness.HaveWarning("QueueMaximumExceeded", "root.a"))
+		cluster.Create(fixture.Pod("next").Queue("root.a").CPU("1"))
 		Eventually(cluster.Pod("next")).Should(harness.LackQuota("root.a"))
 
 		resize(elastic, "1")

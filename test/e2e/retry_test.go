@@ -13,6 +13,7 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/volume"
 	"github.com/bridle-scheduler/bridle/test/e2e/harness"
+	"github.com/bridle-scheduler/bridle/test/e2e/probe/protocol"
 )
 
 var _ = Describe("A retry", Label("reliability"), func() {
@@ -39,6 +40,17 @@ var _ = Describe("A retry", Label("reliability"), func() {
 		Eventually(scheduler.Metric("bridle_nodes_penalized")).Should(BeZero())
 		cluster.Create(fixture.Pod("later").CPU("100m"))
 		Eventually(cluster.Pod("later")).Should(harness.BeRunning("bad"))
+	})
+
+	It("names its new node while it waits in PreBind there", func() {
+		cluster.Create(fixture.Node("n1"), fixture.Node("n2"))
+		cluster.StartScheduler(harness.WithProbe())
+		cluster.Probe().At(protocol.PreBind).Times(1).Fail("out of luck")
+		cluster.Probe().At(protocol.PreBind).Hold()
+		cluster.Create(fixture.Pod("p"))
+		Eventually(cluster.Probe().Calls).WithArguments("p", protocol.PreBind).Should(HaveLen(2))
+		node := cluster.Probe().Calls("p", protocol.PreBind)[1].Node
+		Eventually(cluster.Pod("p")).Should(And(HaveField("Status.NominatedNodeName", node), harness.BeWaiting("", "PreBind plugins on node "+node)))
 	})
 
 	It("penalises no node for pods that fail everywhere, nor when all binds fail for a while", func() {

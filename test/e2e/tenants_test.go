@@ -87,6 +87,12 @@ var _ = DescribeTableSubtree("Of two tenants", Label("admission", "tenants"), fu
 		expectBobsShareWhole()
 	})
 
+	It("neither joins the other's application by its id", func() {
+		Eventually(submit(ada, adas("namesake").App("payroll"))).Should(harness.BeRunning())
+		Expect(scheduler.Application("payroll@" + ada.namespace)()).To(And(HaveField("QueueName", "root.a"), HaveField("User", "ada")))
+		expectBobsShareWhole()
+	})
+
 	It("neither is charged for the other where pods share a namespace and name no application", func() {
 		guest := newTenant(bob.namespace, "ada", "team-a")
 		unnamed := func(name, queue string) fixture.PodBuilder {

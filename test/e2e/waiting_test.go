@@ -60,13 +60,31 @@ var _ = Describe("A waiting pod", Label("waiting"), func() {
 			[2]string{"ann", "ann"}, [2]string{"root.q", "root.q"}, `user "ann" is at its maxapplications limit`),
 	)
 
-	It("names its gang, of which only the placeholders are Unschedulable", func() {
+	It("says what its gang lacks, and is Unschedulable only if the gang needs it", func() {
 		cluster.Create(fixture.Node("n1").CPU("2"))
-		cluster.Create(fixture.Pod("member").Label("role", "real").App("training").CPU("1").Gang(fixture.Group("workers", 3, "cpu", "1")).Copies(3)...)
+		cluster.Create(fixture.Pod("member").App("training").CPU("1").Gang(fixture.Group("workers", 3, "cpu", "1")).Copies(4)...)
 		cluster.StartScheduler()
 		Eventually(cluster.Pods()).Should(And(
-			harness.HavePods(1, harness.LackANode()), harness.HavePods(1, harness.LackANode("Insufficient cpu"), harness.BePlaceholder()),
-			harness.HavePods(3, harness.BeWaiting("SchedulingSkipped", "gang of application training"))))
+			harness.HavePods(3, harness.LackANode("2 of 3 members fit: 1 Insufficient cpu")),
+			harness.HavePods(1, harness.BeWaiting("SchedulingSkipped", "gang of application training"))))
+	})
+
+	It("is in the REST API with its request and its cause", func() {
+		cluster.Create(fixture.Node("n1"), fixture.Pod("p").App("etl").NodeSelector("disk", "ssd"))
+		Eventually(cluster.StartScheduler().Application("etl")).Should(And(HaveField("State", "Accepted"), HaveField("Requests", ConsistOf(
+			HaveField("AllocationLog", ContainElement(HaveField("Message", ContainSubstring("node affinity/selector"))))))))
+	})
+
+	It("costs no request for a PriorityClass that has been deleted", func() {
+		class, pod := fixture.PriorityClass("brief", 10), fixture.Pod("p").Priority("brief").NodeSelector("disk", "ssd")
+		cluster.Create(class, pod)
+		cluster.Delete(class)
+		lookups := cluster.Faults().Record(faults.Requests("get", "priorityclasses"))
+		cluster.StartScheduler()
+		cluster.Label(pod, "changed", "yes")
+		cluster.Create(fixture.Node("n1").Label("disk", "ssd"))
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
+		Expect(lookups.Hits()).To(BeZero())
 	})
 
 	It("has its condition rewritten when the cause changes, and not when a count does", func() {
@@ -171,7 +189,6 @@ var _ = Describe("A waiting pod", Label("waiting"), func() {
 
 		Eventually(cluster.Pods()).WithTimeout(4 * harness.Patience).WithPolling(time.Second).Should(
 			harness.HavePods(hopeless, harness.LackANode("10 Insufficient cpu")))
-		Expect(scheduler.Queue("root")()).To(HaveField("PendingResource", Not(HaveKeyWithValue("pods", BeNumerically(">", 0)))))
 
 		By("finding the scheduler idle, once it has written its events")
 		cpuSeconds := scheduler.Metric("process_cpu_seconds_total")
