@@ -46,6 +46,8 @@ type Diagnosis struct {
 	Cause Cause
 	// Plugins are those whose queueing hints tell of a change that may help.
 	Plugins []string
+	// HeldBy are the holds that Cause names. It is out of date once one of them has ended.
+	HeldBy []*Hold
 	// Usable are the nodes on which some member might fit once other pods had gone.
 	Usable NodeSet
 	// Never is set if the usable nodes could not take all members even if they were empty.

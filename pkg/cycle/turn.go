@@ -44,6 +44,9 @@ func (c *Cycle) newTurn(u *cache.Unit) *turn {
 		}
 		return lifted || h.Unit.Hold != h
 	})
+	if d := t.verdict.Diagnosis; d != nil && slices.ContainsFunc(d.HeldBy, func(h *cache.Hold) bool { return h.Unit.Hold != h }) {
+		t.verdict.Outdate() // Its pods would go on naming a holder that has started.
+	}
 	return t
 }
 
@@ -185,6 +188,7 @@ func (t *turn) diagnose() {
 	if t.verdict.Diagnosis == nil {
 		t.verdict.Diagnosis, t.rediagnosed = t.planner.Diagnose(t.request, t.plan), true
 		t.verdict.Refusals++
+		t.keepOutBy(t.verdict.Diagnosis.HeldBy...)
 	}
 }
 

@@ -38,7 +38,8 @@ type survey struct {
 func (pl *Planner) Diagnose(request Request, plan *Plan) *cache.Diagnosis {
 	start := pl.Clock.Now()
 	key, sharable := pl.shapeOf(request.Unit, plan)
-	if d := pl.diagnoses[key]; sharable && d != nil && start.Sub(d.At) < sharedFor {
+	lifted := func(h *cache.Hold) bool { return h.Unit.Hold != h || !request.KeptOutBy(h) }
+	if d := pl.diagnoses[key]; sharable && d != nil && start.Sub(d.At) < sharedFor && !slices.ContainsFunc(d.HeldBy, lifted) {
 		return d
 	}
 	t := pl.newTrial(request)
@@ -52,7 +53,7 @@ func (pl *Planner) Diagnose(request Request, plan *Plan) *cache.Diagnosis {
 	default:
 		t.diagnosePod(d)
 	}
-	d.Cost = pl.Clock.Since(start)
+	d.HeldBy, d.Cost = t.Plan.KeptOutBy, pl.Clock.Since(start)
 	static := []string{names.NodeAffinity, names.TaintToleration, names.NodeUnschedulable}
 	if sharable && d.Cause.Kind == cache.CauseCluster && sets.New(static...).HasAll(d.Plugins...) {
 		maps.DeleteFunc(pl.diagnoses, func(_ shape, old *cache.Diagnosis) bool { return start.Sub(old.At) >= sharedFor })
@@ -169,6 +170,7 @@ func (m *Try) statusOn(n *cache.Node, size workload.Resources) *fwk.Status {
 }
 
 func (t *Trial) heldFor(n *cache.Node) string {
+	t.noteHolds(n)
 	for _, held := range n.Held {
 		if t.keptOutBy(held.Hold) {
 			return "node(s) were held for " + held.Hold.Unit.String()
