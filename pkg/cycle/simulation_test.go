@@ -1,0 +1,194 @@
+package cycle_test
+
+import (
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/kubernetes/fake"
+
+	"github.com/bridle-scheduler/bridle/internal/config"
+	"github.com/bridle-scheduler/bridle/internal/kube"
+	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
+)
+
+const (
+	// maxRounds is how often the loop may run at one instant before it is taken to spin.
+	maxRounds = 500
+	// maxSleep lets the oracle look at a cluster in which nothing happens, although something should.
+	maxSleep = 2 * time.Second
+)
+
+// simulation plays one script in virtual time.
+type simulation struct {
+	*cluster
+	api    *api
+	oracle *oracle
+	// scheduler is nil until a script first needs it, and while it is stopped.
+	scheduler *scheduler
+	stopped   bool
+
+	settings  map[string]string
+	partition fixture.QueueFile
+	// reload is set while the scheduler has an older configuration than the script.
+	reload bool
+	// gangs has the task groups and the policy of each application.
+	gangs map[string]*gangDefinition
+
+	origin time.Time
+	// shown is the state that the transcript ends with.
+	shown string
+}
+
+// outcome is a script with all that it has led to, and the first promise that was broken, if any was.
+type outcome struct {
+	transcript string
+	broken     *violation
+	figures    figures
+}
+
+func play(t *testing.T, script string) (result outcome) {
+	synctest.Test(t, func(*testing.T) {
+		rand.Seed(1) // The names of placeholders decide the order in which they are created.
+		s := newSimulation()
+		var transcript strings.Builder
+		defer func() {
+			if cause := recover(); cause != nil {
+				s.oracle.broken = &violation{"no panic", fmt.Sprintf("%v\n%s", cause, debug.Stack())}
+			}
+			if s.scheduler != nil {
+				s.scheduler.stop()
+			}
+			time.Sleep(time.Minute) // Some of the framework's goroutines notice their end only between two sleeps.
+			result = outcome{transcript.String(), s.oracle.broken, s.oracle.figures}
+		}()
+		for _, line := range inputOf(script) {
+			transcript.WriteString(line + "\n")
+			if output := s.execute(line); output != "" {
+				transcript.WriteString(outputMarker + "\n" + output + "\n")
+			}
+			if s.oracle.broken != nil {
+				break
+			}
+		}
+	})
+	result.transcript = strings.TrimRight(strings.ReplaceAll(result.transcript, "\n\n\n", "\n\n"), "\n") + "\n"
+	return result
+}
+
+func newSimulation() *simulation {
+	client := fake.NewSimpleClientset() //nolint:staticcheck // Its successor manages fields, which takes most of a run's time.
+	c := &cluster{tracker: client.Tracker(), queues: map[string]*queue{"root": {path: "root"}}, byName: map[string]*pod{}, numbers: map[string]int{}}
+	s := &simulation{
+		cluster: c, api: &api{Clientset: client, cluster: c, arrived: make(chan struct{}, 1)},
+		settings: map[string]string{}, partition: fixture.Queues(), gangs: map[string]*gangDefinition{},
+	}
+	s.oracle = newOracle(c, s.settings, &s.partition)
+	return s
+}
+
+func (s *simulation) configuration() *config.Config {
+	var tree func(q *queue) fixture.QueueBuilder
+	tree = func(q *queue) fixture.QueueBuilder {
+		b := q.config
+		for _, path := range slices.Sorted(maps.Keys(s.queues)) {
+			if child := s.queues[path]; child.parent == q {
+				b.Parent, b.Queues = true, append(b.Queues, tree(child).QueueConfig)
+			}
+		}
+		return b
+	}
+	root := tree(s.queues["root"])
+	root.Name, root.SubmitACL = "root", "*"
+	s.partition.Queues[0] = root.QueueConfig
+	file := fixture.ConfigMap(config.OverridesName, "queues.yaml", s.partition.String())
+	maps.Copy(file.Data, s.settings)
+	cfg, _, err := config.Load(nil, file)
+	must(err)
+	return cfg
+}
+
+// prepare makes sure that the scheduler runs on the script's configuration, unless the script has stopped it.
+func (s *simulation) prepare() {
+	switch {
+	case s.stopped:
+		return
+	case s.scheduler == nil:
+		s.scheduler = startScheduler(s.api, s.configuration(), s.observe, s.record)
+		s.oracle.started()
+		if s.origin.IsZero() {
+			// Creation times are in whole seconds, so a script begins on one.
+			time.Sleep(time.Until(time.Now().Add(time.Second - 1).Truncate(time.Second)))
+			s.origin = time.Now()
+		}
+	case s.reload:
+		must(s.scheduler.cycle.Reconfigure(s.configuration()))
+	}
+	s.reload = false
+}
+
+// record keeps the events that tell of holds, gangs and victims' owners.
+func (s *simulation) record(e kube.Event) {
+	if e.Reason == "GangScheduling" {
+		e.Reason = e.Action
+	}
+	switch e.Reason {
+	case "HoldGaveWay", "GangBelowMinimum", "GangSchedulingFailed", "PreemptionFailed", "PodPreempted":
+		name := e.About.Kind + " " + e.About.Name
+		if p := s.byName[e.About.Name]; p != nil {
+			name = p.name
+			s.oracle.event(p, e.Reason, e.Message)
+		}
+		s.log = append(s.log, entry{time.Now(), e.Reason, name, "(" + e.Message + ")"})
+	}
+}
+
+// observe lets the API server catch up, and shows the oracle what the scheduler has decided.
+// The scheduler itself hears nothing of that before its next round.
+func (s *simulation) observe() {
+	s.api.serve()
+	s.oracle.decided(s.decision)
+	s.decision = decision{}
+}
+
+// settle runs all that takes no time, and returns when more is due.
+func (s *simulation) settle() time.Time {
+	for range maxRounds {
+		next := s.control()
+		if s.scheduler == nil {
+			return next
+		}
+		s.observe()
+		s.oracle.stepping()
+		version := s.version
+		next = earliest(next, s.scheduler.step())
+		s.observe()
+		if version == s.version && !s.scheduler.hasWork() && (next.IsZero() || next.After(time.Now())) {
+			s.oracle.atRest()
+			return next
+		}
+	}
+	s.oracle.fail("no spinning", "the loop has run %d times without a pause", maxRounds)
+	return time.Time{}
+}
+
+func (s *simulation) run(length time.Duration) {
+	s.prepare()
+	end := time.Now().Add(length)
+	for next := s.settle(); time.Now().Before(end) && s.oracle.broken == nil; next = s.settle() {
+		select {
+		case <-s.api.arrived:
+		default:
+		}
+		select {
+		case <-s.api.arrived:
+		case <-time.After(min(maxSleep, time.Until(earliest(next, end)))):
+		}
+	}
+}
