@@ -111,12 +111,7 @@ var _ = Describe("Standby replicas", Label("reliability"), func() {
 		cluster.Create(fixture.GPUClass(), fixture.GPUs("n1", 1), fixture.Claim("a").GPUs(1), fixture.Claim("b").GPUs(1))
 		leader := cluster.StartScheduler()
 		_, proxy := startStandby()
-		// The condition that says why a pod waits outdates its bind too, but may come too late.
-		given := false
-		proxy.Inject(faults.Requests("", "").Where(func(r faults.Request) bool {
-			given = given || r.Resource == "pods/binding"
-			return given && r.Resource == "pods/status"
-		}), faults.Refuse(http.StatusForbidden))
+		writes := proxy.Inject(faults.Requests("patch", "pods/status").Named("p"), faults.Hold())
 		late := cluster.Faults().Inject(request, faults.HoldReply(), faults.Detach(http.StatusGatewayTimeout), faults.Hold())
 		cluster.Create(fixture.Pod("p").CPU("2").Claim("a"))
 		Eventually(late.Hits).Should(Equal(1))
@@ -128,6 +123,10 @@ var _ = Describe("Standby replicas", Label("reliability"), func() {
 			next = next.Claim("b")
 		}
 		cluster.Create(next)
+		// The condition that says why the pod waits would outdate its bind too, but nothing waits for that.
+		Eventually(writes.Hits).ShouldNot(BeZero())
+		Consistently(cluster.Pod("next")).ShouldNot(harness.BeBound())
+		writes.Release()
 		Eventually(cluster.Pod("next")).Should(harness.BeRunning("n1"))
 
 		Expect(cluster.Faults().Heal()).To(Succeed())
