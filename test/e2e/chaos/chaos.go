@@ -1,6 +1,7 @@
 // Package chaos runs a stream of pods through built schedulers while it injects
-// faults, and checks that no pod, device or quota is lost. The seed fixes the
-// pods and the odds and order of the faults, but not how they interleave.
+// faults, and checks that no pod, device or quota is lost, and no gang is left
+// half started. The seed fixes the pods and the odds and order of the faults,
+// but not how they interleave.
 package chaos
 
 import (
@@ -37,11 +38,21 @@ type Options struct {
 
 // Report is what a run has done.
 type Report struct {
-	// Pods counts by kind the pods that were made, and Faults those injected.
+	// Pods counts by kind the pods of the jobs, without those made again, and Faults those injected.
 	Pods, Faults Tally
 	// Peaks has the greatest share, in percent, of each kind of limit that was in use.
 	Peaks Tally
+	// Outcomes counts what the scheduler has done beside binding the jobs' pods.
+	Outcomes Tally
+	// Backlog is the median number of pods that waited when one was bound.
+	Backlog int
 }
+
+// The keys of [Report.Outcomes].
+const (
+	Preempted    = "pods preempted"
+	Placeholders = "placeholders bound"
+)
 
 // Tally counts by name.
 type Tally map[string]int
@@ -89,12 +100,14 @@ func Run(cluster *harness.Cluster, opts Options) Report {
 		r.storm(round, opts.Pods*(round+1)/rounds)
 		r.calm()
 	}
-	return Report{Pods: r.stream.kinds, Faults: r.faults, Peaks: r.observer.peakShares()}
+	report := r.observer.report()
+	report.Pods, report.Faults = r.stream.kinds, r.faults
+	return report
 }
 
 func (r *run) furnish() {
 	r.cluster.Configure("queues.yaml", queues().String(), "service.nodePenalty", "3s", "service.auditInterval", "3s", "log.core.level", "WARN")
-	r.cluster.Create(fixture.GPUClass(), fixture.Claim(claimTemplate).GPUs(1).Template(), fixture.StorageClass(storageClass).Zonal())
+	r.cluster.Create(fixture.GPUClass(), fixture.Claim(claimTemplate).GPUs(1).Template(), fixture.StorageClass(storageClass).Zonal(), fixture.PriorityClass(urgentClass, 1000))
 	r.nodes = make([]string, nodeCount)
 	for place := range r.nodes {
 		r.addNode(place)
@@ -138,6 +151,7 @@ func (r *run) calm() {
 	func() {
 		defer resume()
 		r.leader()
+		gomega.Eventually(r.observer.halfStartedGangs).Should(gomega.BeEmpty(), "a gang that has begun needs no pod to end")
 		r.cluster.ExpectConsistent()
 	}()
 	r.await(r.stream.idle)
@@ -152,17 +166,17 @@ func (r *run) calm() {
 func (r *run) await(done func() bool) {
 	ticker := time.NewTicker(20 * time.Millisecond)
 	defer ticker.Stop()
-	for settled, since := -1, time.Now(); ; <-ticker.C {
+	for ended, since := -1, time.Now(); ; <-ticker.C {
 		gomega.Expect(r.observer.violations()).To(gomega.BeEmpty())
 		if done() {
 			return
 		}
 		r.replaceEnded()
-		if now := r.observer.settledCount(); now != settled {
-			settled, since = now, time.Now()
+		if now := r.observer.endedJobs(); now != ended {
+			ended, since = now, time.Now()
 		}
 		if time.Since(since) > patience {
-			ginkgo.Fail(fmt.Sprintf("these pods were never bound: %v", r.observer.waiting()))
+			ginkgo.Fail(fmt.Sprintf("no job has ended for %s, and these pods wait: %v", patience, r.observer.waiting()))
 		}
 	}
 }

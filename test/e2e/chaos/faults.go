@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/onsi/gomega"
@@ -16,6 +15,8 @@ import (
 const (
 	podsPerUpset = 25
 	requestDelay = 300 * time.Millisecond
+	// A request that lands late does so within these bounds.
+	raceDelay, maxRequestLateness = 5 * time.Millisecond, 2 * time.Second
 	// upsetTime is the longest that an upset lasts.
 	upsetTime = 1200 * time.Millisecond
 )
@@ -32,7 +33,7 @@ func (r *run) injectRequestFaults() (rules []rule) {
 	others := faults.Requests("", "").Where(func(request faults.Request) bool {
 		return request.Verb != "watch" && !slices.Contains([]string{"pods/binding", "events", "leases", "configmaps", ""}, request.Resource)
 	})
-	light := faults.Binds().Where(func(request faults.Request) bool { return strings.HasPrefix(request.Name, kindLight) })
+	writes := others.Where(func(request faults.Request) bool { return request.Verb != "get" && request.Verb != "list" })
 	for _, replica := range r.replicas {
 		inject := func(name string, match faults.Match, percent int, what ...faults.Fault) {
 			dice := rand.New(rand.NewPCG(r.random.Uint64(), 0))
@@ -48,7 +49,11 @@ func (r *run) injectRequestFaults() (rules []rule) {
 		inject("lost reply", faults.Requests("update", "leases"), 3, faults.LoseReply(http.StatusGatewayTimeout))
 		inject("delayed request", faults.Binds(), 2, faults.Delay(requestDelay))
 		inject("delayed request", others, 4, faults.Delay(requestDelay))
-		inject("late bind", light, 3, faults.Detach(http.StatusGatewayTimeout), faults.Delay(requestDelay))
+		// The first races with its revocation, and the others come after the room has been given away.
+		for _, lateness := range []time.Duration{raceDelay, requestDelay, maxRequestLateness} {
+			inject("late bind", faults.Binds(), 2, faults.Detach(http.StatusGatewayTimeout), faults.Delay(lateness))
+			inject("late write", writes, 1, faults.Detach(http.StatusGatewayTimeout), faults.Delay(lateness))
+		}
 	}
 	return rules
 }
@@ -95,7 +100,8 @@ func (r *run) upset() {
 func (r *run) deleteWaitingPod(share float64) {
 	if waiting := r.observer.waiting(); len(waiting) > 0 {
 		name := waiting[int(share*float64(len(waiting)))]
-		gomega.Expect(r.stream.deletePod(r.cluster.Context(), r.cluster.Namespace, name)).To(gomega.Succeed())
+		r.observer.doom(name)
+		gomega.Expect(r.stream.deletePod(r.cluster.Context(), name)).To(gomega.Succeed())
 	}
 }
 

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"net/http"
 	"slices"
 	"syscall"
 	"time"
@@ -11,7 +12,7 @@ import (
 	"github.com/bridle-scheduler/bridle/test/e2e/harness"
 )
 
-const leaseDuration = 10 * time.Second
+const leaseDuration, strandedBinds = 10 * time.Second, 6
 
 // replica is a connection of its own, and the scheduler that uses it now.
 type replica struct {
@@ -61,10 +62,16 @@ func (r *run) replaceEnded() {
 func (r *run) depose(round int) {
 	leader := r.leader()
 	expectNoDrift(leader)
+	deposed := r.replicas[slices.IndexFunc(r.replicas, func(in *replica) bool { return in.Scheduler == leader })]
 	switch (r.Seed + uint64(round)) % 3 {
 	case 0:
 		r.faults["killed leader"]++
+		defer r.strandBinds(deposed)()
 		leader.Kill()
+		if r.Replicas == 1 {
+			// Without a Lease nothing is revoked. A real API server ends the requests of a closed connection, but the proxy does not.
+			time.Sleep(maxRequestLateness)
+		}
 	case 1:
 		r.faults["stopped leader"]++
 		leader.Signal(syscall.SIGTERM)
@@ -73,6 +80,7 @@ func (r *run) depose(round int) {
 		}
 	default:
 		r.faults["frozen leader"]++
+		defer r.strandBinds(deposed)()
 		leader.Freeze()
 		if r.Replicas == 1 {
 			time.Sleep(leaseDuration)
@@ -83,7 +91,25 @@ func (r *run) depose(round int) {
 		leader.Thaw()
 		expectLostLease(leader)
 	}
-	r.launch(r.replicas[slices.IndexFunc(r.replicas, func(in *replica) bool { return in.Scheduler == leader })])
+	r.launch(deposed)
+}
+
+// strandBinds keeps a leader's next binds on their way. The function that it returns lets them
+// land, once a successor has had time to give their room away.
+func (r *run) strandBinds(leader *replica) (land func()) {
+	if r.Replicas == 1 {
+		return func() {}
+	}
+	stranded := leader.proxy.Inject(faults.Binds().Times(strandedBinds), faults.HoldReply(), faults.Detach(http.StatusGatewayTimeout), faults.Hold())
+	for start := time.Now(); stranded.Hits() < strandedBinds && time.Since(start) < upsetTime; {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return func() {
+		r.leader()
+		time.Sleep(requestDelay)
+		r.faults["late bind"] += stranded.Hits()
+		stranded.Release()
+	}
 }
 
 func expectLostLease(leader *harness.Scheduler) {

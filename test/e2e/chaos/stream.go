@@ -3,15 +3,12 @@ package chaos
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,92 +16,20 @@ import (
 	"github.com/bridle-scheduler/bridle/test/e2e/harness"
 )
 
-// The cluster is smaller than the pods that exist at a time, so every limit is reached.
-const (
-	nodeCount, zones       = 8, 2
-	nodeMilliCPU, nodeGPUs = 4000, 2
-	window                 = 160
-	gangSize               = 3
-	maxRunTime             = 400 * time.Millisecond
+// maxLateness is how long after the first member of a late gang the others may come, if it is not bound before.
+const maxLateness = 8 * time.Second
 
-	gpuResource   = "deviceclass.resource.kubernetes.io/gpu.example.com"
-	claimTemplate = "gpu"
-	storageClass  = "disks"
-	// kindLight asks for nothing, and so fits wherever its bind lands, and whenever.
-	kindLight = "light"
-)
-
-// limits returns the queues' maximums. Zero is none.
-func limits() map[string]load {
-	return map[string]load{"open": {}, "capped": {milliCPU: 8000}, "devices": {gpus: 6}, "gangs": {milliCPU: 9000, gpus: 6}}
-}
-
-func queues() fixture.QueueFile {
-	var all []fixture.QueueBuilder
-	for _, name := range slices.Sorted(maps.Keys(limits())) {
-		limit := limits()[name]
-		var maximum []string
-		if limit.milliCPU > 0 {
-			maximum = append(maximum, "vcore", fmt.Sprint(limit.milliCPU, "m"))
-		}
-		if limit.gpus > 0 {
-			maximum = append(maximum, gpuResource, fmt.Sprint(limit.gpus))
-		}
-		all = append(all, fixture.Queue(name).Max(maximum...))
-	}
-	return fixture.Queues(all...)
-}
-
-// kind is a sort of job.
-type kind struct {
-	name                 string
-	weight               int
-	queue, cpu           string
-	gang, device, volume bool
-}
-
-func kinds() []kind {
-	return []kind{
-		{name: kindLight, weight: 160, queue: "open"},
-		{name: "plain", weight: 50, queue: "open", cpu: "1"},
-		{name: "capped", weight: 40, queue: "capped", cpu: "500m"},
-		{name: "device", weight: 10, queue: "devices", cpu: "100m", device: true},
-		{name: "volume", weight: 5, queue: "open", cpu: "100m", volume: true},
-		{name: "gang", weight: 2, queue: "gangs", cpu: "500m", gang: true},
-		{name: "device-gang", weight: 1, queue: "gangs", cpu: "500m", gang: true, device: true},
-	}
-}
-
-// job is pods that are deleted together, once all are bound and have run a moment.
+// job is pods that are deleted together, once all have been bound at the same time for a moment.
+// Like a Job's controller, it makes a pod again that has been preempted or deleted.
 type job struct {
-	pods    []*v1.Pod
-	volume  *v1.PersistentVolumeClaim
-	runTime time.Duration
-}
-
-func (k kind) job(serial int) job {
-	name, size := fmt.Sprint(k.name, "-", serial), 1
-	var j job
-	pod := fixture.Pod(name).App(fmt.Sprint(k.name, "-", serial/10)).Queue("root." + k.queue)
-	needs := []string{"cpu", k.cpu}
-	if k.cpu != "" {
-		pod = pod.CPU(k.cpu)
-	}
-	if k.device {
-		pod, needs = pod.ClaimTemplate(claimTemplate), append(needs, gpuResource, "1")
-	}
-	if k.volume {
-		pod, j.volume = pod.Volume(name), fixture.PVC(name, storageClass).PersistentVolumeClaim
-	}
-	if k.gang {
-		pod, size = pod.App(name).Gang(fixture.Group("workers", gangSize, needs...)).GangPolicy("Hard", time.Hour), gangSize
-	}
-	for i := range size {
-		member := pod.DeepCopy()
-		member.Name = fmt.Sprint(name, "-", i)
-		j.pods = append(j.pods, member)
-	}
-	return j
+	kind
+	name              string
+	template          fixture.PodBuilder
+	runTime, lateness time.Duration
+	// changed is signalled when one of its pods is bound or begins to leave.
+	changed chan struct{}
+	// made are the names of all its pods so far.
+	made []string
 }
 
 // stream keeps a window of pods in the cluster. Only a bind or a fault moves it on.
@@ -129,7 +54,7 @@ func (s *stream) count() int { return int(s.made.Load()) }
 
 func (s *stream) idle() bool { return s.busy.Load() == 0 }
 
-// pause holds back the deletion of single pods.
+// pause keeps all jobs from ending, so that only preemption frees room.
 func (s *stream) pause() (resume func()) {
 	s.ending.Lock()
 	return s.ending.Unlock
@@ -137,20 +62,22 @@ func (s *stream) pause() (resume func()) {
 
 // start makes jobs until there have been so many pods.
 func (s *stream) start(until int) {
-	ctx, namespace := s.observer.ctx, s.cluster.Namespace
+	ctx := s.observer.ctx
 	s.spawn(func() error {
 		for s.count() < until {
 			k := pick(s.random, kinds(), func(k kind) int { return k.weight })
-			j := k.job(s.count())
-			j.runTime = time.Duration(s.random.Int64N(int64(maxRunTime)))
-			size := int64(len(j.pods))
+			name, size := fmt.Sprint(k.name, "-", s.count()), int64(k.size())
+			j := &job{
+				kind: k, name: name, template: k.pod(name, s.count()), changed: make(chan struct{}, 1),
+				runTime: time.Duration(s.random.Int64N(int64(k.maxRunTime))), lateness: time.Duration(s.random.Int64N(int64(maxLateness))),
+			}
 			if err := s.room.Acquire(ctx, size); err != nil {
 				return err
 			}
-			s.kinds[k.name] += len(j.pods)
+			s.kinds[k.name] += k.size()
 			s.spawn(func() error {
 				defer s.room.Release(size)
-				return s.run(ctx, namespace, j)
+				return s.run(ctx, j)
 			})
 			s.made.Add(size)
 		}
@@ -168,54 +95,75 @@ func (s *stream) spawn(work func() error) {
 	}()
 }
 
-func (s *stream) run(ctx context.Context, namespace string, j job) error {
-	settled, err := s.create(ctx, namespace, j)
-	if err != nil {
+func (s *stream) run(ctx context.Context, j *job) error {
+	volumes := s.observer.client.CoreV1().PersistentVolumeClaims(s.cluster.Namespace)
+	if j.volume {
+		if _, err := volumes.Create(ctx, fixture.PVC(j.name, storageClass).PersistentVolumeClaim, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	if err := s.keepRunning(ctx, j); err != nil {
 		return err
 	}
-	for _, pod := range settled {
+	s.ending.RLock()
+	defer s.ending.RUnlock()
+	s.observer.end(j)
+	for _, name := range j.made {
+		if err := s.deletePod(ctx, name); err != nil {
+			return err
+		}
+	}
+	if !j.volume {
+		return nil
+	}
+	return volumes.Delete(ctx, j.name, metav1.DeleteOptions{})
+}
+
+// keepRunning makes the pods that a job lacks, until it has had its run time.
+func (s *stream) keepRunning(ctx context.Context, j *job) error {
+	wanted := j.size()
+	var rest, done <-chan time.Time
+	if j.late {
+		wanted, rest = 1, time.After(j.lateness)
+	}
+	for {
+		present, bound := s.observer.progress(j)
+		if bound > 0 {
+			wanted = j.size()
+		}
+		for range wanted - present {
+			if err := s.createPod(ctx, j); err != nil {
+				return err
+			}
+		}
+		if bound < j.size() {
+			done = nil
+		} else if done == nil {
+			done = time.After(j.runTime)
+		}
 		select {
-		case <-pod:
+		case <-j.changed:
+		case <-rest:
+			wanted = j.size()
+		case <-done:
+			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	time.Sleep(j.runTime)
-
-	// A gang goes even in a pause. One that has lost a member keeps a spare slot, which may be in core alone.
-	if len(j.pods) == 1 {
-		s.ending.RLock()
-		defer s.ending.RUnlock()
-	}
-	for _, pod := range j.pods {
-		if err := s.deletePod(ctx, namespace, pod.Name); err != nil {
-			return err
-		}
-	}
-	if j.volume == nil {
-		return nil
-	}
-	return s.observer.client.CoreV1().PersistentVolumeClaims(namespace).Delete(ctx, j.volume.Name, metav1.DeleteOptions{})
 }
 
-func (s *stream) create(ctx context.Context, namespace string, j job) (settled []<-chan struct{}, err error) {
-	client := s.observer.client.CoreV1()
-	if j.volume != nil {
-		if _, err := client.PersistentVolumeClaims(namespace).Create(ctx, j.volume, metav1.CreateOptions{}); err != nil {
-			return nil, err
-		}
-	}
-	for _, pod := range j.pods {
-		settled = append(settled, s.observer.expect(pod.Name))
-		if _, err := client.Pods(namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
-			return nil, err
-		}
-	}
-	return settled, nil
+func (s *stream) createPod(ctx context.Context, j *job) error {
+	pod := j.template.DeepCopy()
+	pod.Name = fmt.Sprint(j.name, "-", len(j.made))
+	j.made = append(j.made, pod.Name)
+	s.observer.expect(j, pod.Name)
+	_, err := s.observer.client.CoreV1().Pods(s.cluster.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+	return err
 }
 
-func (s *stream) deletePod(ctx context.Context, namespace, name string) error {
-	err := s.observer.client.CoreV1().Pods(namespace).Delete(ctx, name, *metav1.NewDeleteOptions(0))
+func (s *stream) deletePod(ctx context.Context, name string) error {
+	err := s.observer.client.CoreV1().Pods(s.cluster.Namespace).Delete(ctx, name, *metav1.NewDeleteOptions(0))
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
