@@ -28,7 +28,7 @@ type Application struct {
 	Gang *Gang
 	// Pods are all of its pods, and Pending those in that state.
 	Pods, Pending map[types.UID]*Pod
-	// Arrival is that of its first pod.
+	// Arrival is that of its first pod. It must not change, since core sorts by it.
 	Arrival uint64
 	// Failure is empty unless the application has been given up.
 	Failure string
@@ -93,7 +93,7 @@ func (c *Cache) join(p *Pod) {
 	}
 	c.ungate(p)
 	c.apps[key] = app
-	if len(app.Pods) == 0 {
+	if app.Arrival == 0 {
 		app.Arrival = p.Arrival
 	}
 	ask, warnings := workload.NewAsk(p.Object, c.priorityClass(p.Object), c.opts.Workload)
