@@ -126,15 +126,19 @@ func (t *turn) refuses(total workload.Resources) *core.Refusal {
 
 // withheld returns what holds keep from the unit under a queue's maximum or, for nil, under its user's limit.
 func (t *turn) withheld(q *core.Queue) (total workload.Resources) {
+	counts := func(app *cache.Application) bool {
+		if q == nil {
+			return app.User == t.unit.App.User && t.core.QueueOf(app) == t.queue
+		}
+		return q.Contains(t.core.QueueOf(app))
+	}
 	for _, h := range t.cache.Holds() {
-		app := h.Unit.App
-		shares := q != nil && q.Contains(t.core.QueueOf(app)) || q == nil && h.Firm() && app.User == t.unit.App.User && t.core.QueueOf(app) == t.queue
-		if !shares || !t.keptOutBy(h) {
+		if (q == nil && !h.Firm()) || !counts(h.Unit.App) || !t.keptOutBy(h) {
 			continue
 		}
 		needs := h.Total
 		for _, p := range h.Vacating() {
-			if p.Node != nil && p.Leaving() && (q.Contains(t.core.QueueOf(p.App)) || p.App == app) {
+			if p.Node != nil && p.Leaving() && counts(p.App) {
 				needs = needs.Sub(p.Size)
 			}
 		}
