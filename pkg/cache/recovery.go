@@ -89,7 +89,9 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 	var start time.Time
 	present := map[*Group]int{}
 	for _, p := range g.app.Pods {
-		present[p.Group]++
+		if p.Placeholder || !p.Leaving() {
+			present[p.Group]++
+		}
 		if stored := workload.GangTimerStart(p.Object); !stored.IsZero() && (start.IsZero() || stored.Before(start)) {
 			start = stored
 		}
