@@ -23,20 +23,45 @@ type option struct {
 	filtered, current bool
 }
 
-// clearNodes puts each member on the node whose victims add the least harm.
+// clearNodes finds each member a node, and the victims there.
 func (s *search) clearNodes() bool {
+	if s.clearEach(nil) {
+		return true
+	}
+	if len(s.places) == 0 {
+		return false
+	}
+	// An earlier member may have taken the only node that a later one could have. The
+	// planner knows how to avoid that, so it chooses the nodes with every victim gone.
+	s.selection, s.lacking, s.places = newSelection(), lacks{}, nil
+	var all []*victim
+	for n := range s.Cache.Nodes() {
+		for _, c := range s.rank(s.candidatesOn(n), nil, lacks{}) {
+			all = append(all, c.victim)
+		}
+	}
+	plan := s.Planner.Plan(s.request(all)).Places
+	return plan != nil && s.clearEach(plan)
+}
+
+// clearEach puts each member on its node in a plan or, if there is none, on the node whose victims add the least harm.
+func (s *search) clearEach(plan []cache.Place) bool {
 	t := s.Planner.NewTrial(s.request(nil))
 	defer t.Close()
 	// An option is kept from one member to the next of the same kind, unless its node has changed.
 	var options map[*cache.Node]*option
 	var previous *cache.Member
-	for _, member := range placement.LargestFirst(s.unit) {
+	for i, member := range placement.LargestFirst(s.unit) {
+		nodes := t.Nodes()
+		if plan != nil {
+			member, nodes = plan[i].Member, []*cache.Node{plan[i].Node}
+		}
 		m, size := t.Try(member), t.Sizes(member)[0]
 		if previous == nil || !placement.Alike(previous, member) {
 			options = map[*cache.Node]*option{}
 		}
 		previous = member
-		best := s.bestOption(t, m, size, options)
+		best := s.bestOption(t, m, size, nodes, options)
 		if best == nil {
 			return false
 		}
@@ -56,8 +81,8 @@ func (s *search) clearNodes() bool {
 		if !m.Put(best.node, size, nil).IsSuccess() {
 			return false
 		}
+		s.places = t.Places
 	}
-	s.places = t.Places
 	return true
 }
 
@@ -72,10 +97,10 @@ func (s *search) forgetOptions(options map[*cache.Node]*option, victim *cache.Po
 }
 
 // bestOption counts first, and asks the plugins only about the node that is then the best.
-func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.Resources, options map[*cache.Node]*option) *option {
+func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.Resources, nodes []*cache.Node, options map[*cache.Node]*option) *option {
 	for {
 		var best *option
-		for _, n := range t.Nodes() {
+		for _, n := range nodes {
 			o, known := options[n]
 			if !known && s.unit.Verdict.Diagnosis.Usable.Has(n) && size.FitsIn(n.Capacity) && m.CouldUse(n) {
 				o = s.optionByCount(t, n, size)
