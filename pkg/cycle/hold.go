@@ -74,9 +74,15 @@ func (t *turn) rivals() (rivals []*cache.Hold) {
 	return rivals
 }
 
+// yieldsTo reports whether a rival keeps its hold. A DaemonSet's pod is kept out by none, so order
+// must decide too. Otherwise it and an earlier unit would take the hold from each other for ever.
+func (t *turn) yieldsTo(rival *cache.Hold) bool {
+	return t.keptOutBy(rival) || t.core.Before(rival.Unit, t.unit)
+}
+
 func (t *turn) isBehindHold() bool {
 	rivals := t.rivals()
-	at := slices.IndexFunc(rivals, t.keptOutBy)
+	at := slices.IndexFunc(rivals, t.yieldsTo)
 	if at >= 0 {
 		t.until.Holds = append(t.until.Holds, rivals[at])
 	}
@@ -86,10 +92,10 @@ func (t *turn) isBehindHold() bool {
 // isStalled reports whether the unit has given way to pods of which none has ended, and has no plan around them.
 func (t *turn) isStalled() bool {
 	v := t.verdict
-	if t.unit.Hold == nil && slices.ContainsFunc(v.InTheWay, func(p *cache.Pod) bool { return p.Node == nil || p.Leaving() }) {
+	if slices.ContainsFunc(v.InTheWay, func(p *cache.Pod) bool { return p.Node == nil }) {
 		v.InTheWay, v.Stalled = nil, false
 	}
-	t.until.Change = t.until.Change || len(v.InTheWay) > 0
+	t.until.Pods = v.InTheWay
 	return v.Stalled
 }
 
@@ -120,12 +126,11 @@ func (t *turn) planHold() {
 			return
 		}
 	}
+	if t.isBehindHold() {
+		t.cache.Release(u)
+		return
+	}
 	for _, rival := range t.rivals() {
-		if t.keptOutBy(rival) {
-			t.cache.Release(u)
-			t.until.Holds = append(t.until.Holds, rival)
-			return
-		}
 		t.cache.Release(rival.Unit)
 	}
 	t.cache.SetHold(h)
@@ -174,12 +179,13 @@ func (t *turn) giveWay() {
 		pods = t.podsUnder(t.refusal.Maximum)
 	}
 	waited := t.patience()
-	v.InTheWay, v.GaveWay = append(v.InTheWay, pods...), v.GaveWay+1
+	v.InTheWay = append(slices.DeleteFunc(v.InTheWay, func(p *cache.Pod) bool { return slices.Contains(pods, p) }), pods...)
+	v.GaveWay++
 	t.cache.Release(u)
 	if first := u.Pods(); len(first) > 0 {
 		t.cache.Warn(first[0], "HoldGaveWay", fmt.Sprintf("The room that was held for %s is given up after %s without a gain. In its way: %s", u, waited, cache.NamePods(pods)))
 	}
-	if v.Stalled, t.until.Change = len(h.Places) == 0 && len(pods) > 0, true; !v.Stalled {
+	if v.Stalled, t.until.Pods = len(h.Places) == 0 && len(pods) > 0, v.InTheWay; !v.Stalled {
 		t.planHold()
 	}
 }
@@ -196,6 +202,19 @@ func (t *turn) podsUnder(q *core.Queue) (pods []*cache.Pod) {
 	}
 	slices.SortFunc(pods, cache.ByAge)
 	return pods
+}
+
+// reviewHoldsBeside has those who wait for a pod's node to drain plan again, if that pod will never end.
+func (c *Cycle) reviewHoldsBeside(p *cache.Pod) {
+	if p.Node == nil || len(p.Node.Held) == 0 || !p.Permanent() {
+		return
+	}
+	for _, held := range p.Node.Held {
+		if u := held.Hold.Unit; !held.Hold.Firm() {
+			u.Verdict.Outdate()
+			c.waiting.Wake(u)
+		}
+	}
 }
 
 // reviewHoldsUnderMaxima wakes the holders of nodes whose quota a unit has just taken.

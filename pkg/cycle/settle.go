@@ -46,8 +46,12 @@ func (c *Cycle) apply(changes cache.Changes) {
 		c.waiting.HoldEnded(h)
 		effects.Relaxed = append(effects.Relaxed, c.core.LimitsOf(h.Unit.App)...)
 	}
+	for _, p := range changes.Pods {
+		c.reviewHoldsBeside(p)
+	}
 	c.freed.add(changes.Freed)
 	c.waiting.RoomFreed(changes.Freed)
+	c.waiting.PodsChanged(changes.Pods)
 	c.waiting.Relaxed(effects.Relaxed)
 	for p, queue := range effects.Overdrawn {
 		c.cache.Warn(p, "QueueMaximumExceeded", fmt.Sprintf("The pod has grown, and takes queue %s past its maximum", queue.Name))

@@ -43,11 +43,15 @@ func (k kind) has(m *cache.Member) bool {
 // Alike reports whether two members are of one kind.
 func Alike(a, b *cache.Member) bool { return kind{Member: a}.has(b) }
 
-func (k kind) rank(m *cache.Member) int {
-	if k.has(m) {
-		return 0
+// kindFirst returns the members with those in front that are like one of them.
+func kindFirst(members []*cache.Member, like *cache.Member) []*cache.Member {
+	rank := func(m *cache.Member) int {
+		if Alike(like, m) {
+			return 0
+		}
+		return 1
 	}
-	return 1
+	return sortMembers(members, func(a, b *cache.Member) int { return rank(a) - rank(b) })
 }
 
 // roomFor returns no less than the number of members that fit. It only counts, so

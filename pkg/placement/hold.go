@@ -22,17 +22,33 @@ const overdraftWeight = 1e-3
 // has least to wait for. It counts on none of the pods in staying, and returns nil if there are none.
 func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) []cache.Place {
 	request.Gone = pl.Cache.Ending()
+	largest := LargestFirst(request.Unit)
+	places := pl.drainFor(request, staying, strategy{members: largest})
+	if placed := len(places); placed > 0 && placed < len(largest) && len(kinds(largest)) > 1 {
+		// The nodes with least to wait for may be the only ones that a later member could have.
+		if places = pl.drainFor(request, staying, strategy{members: kindFirst(largest, largest[placed])}); len(places) < len(largest) {
+			places = pl.drainFor(request, staying, strategy{members: largest, packing: firstFit})
+		}
+	}
+	if len(places) < len(largest) {
+		return nil
+	}
+	return places
+}
+
+// drainFor places members until one finds no node.
+func (pl *Planner) drainFor(request Request, staying []*cache.Pod, s strategy) []cache.Place {
 	t := pl.NewTrial(request)
 	defer t.Close()
-	d := &drain{Trial: t, staying: sets.New(staying...), now: pl.Clock.Now()}
+	d := &drain{Trial: t, staying: sets.New(staying...), now: pl.Clock.Now(), byName: s.packing == firstFit}
 	var previous *cache.Member
-	for _, member := range LargestFirst(request.Unit) {
+	for _, member := range s.members {
 		m := t.Try(member)
 		if previous == nil || !Alike(previous, member) {
 			d.rank(m)
 		}
 		if previous = member; !d.place(m) {
-			return nil
+			break
 		}
 	}
 	return t.Places
@@ -43,6 +59,8 @@ type drain struct {
 	*Trial
 	staying sets.Set[*cache.Pod]
 	now     time.Time
+	// byName is set if the nodes are filled in that order, however long each would take.
+	byName bool
 	// options are the nodes for the present kind of member, the best first.
 	options []option
 }
@@ -53,7 +71,12 @@ type option struct {
 	wait float64
 }
 
-func byWait(a, b option) int { return cmp.Compare(a.wait, b.wait) }
+func (d *drain) compare(a, b option) int {
+	if d.byName {
+		return cmp.Compare(a.node.Name, b.node.Name)
+	}
+	return cmp.Compare(a.wait, b.wait)
+}
 
 func (d *drain) rank(m *Try) {
 	d.options = d.options[:0]
@@ -68,7 +91,7 @@ func (d *drain) rank(m *Try) {
 			}
 		}
 	}
-	slices.SortStableFunc(d.options, byWait)
+	slices.SortStableFunc(d.options, d.compare)
 }
 
 // wait measures what a node lacks for a size: one for each resource of which it has nothing.
@@ -94,7 +117,7 @@ func (d *drain) place(m *Try) bool {
 			return false
 		}
 		best.wait = d.wait(best.node, amounts(best.size))
-		at, _ := slices.BinarySearchFunc(d.options, best, byWait)
+		at, _ := slices.BinarySearchFunc(d.options, best, d.compare)
 		d.options = slices.Insert(d.options, at, best)
 		return true
 	}

@@ -60,8 +60,7 @@ func (pl *Planner) Plan(request Request) *Plan {
 func (pl *Planner) retries(request Request, largest []*cache.Member, first *Trial) iter.Seq[*Trial] {
 	return func(yield func(*Trial) bool) {
 		if len(kinds(largest)) > 1 {
-			stuck := kind{Member: largest[len(first.Places)]}
-			stuckFirst := sortMembers(largest, func(a, b *cache.Member) int { return stuck.rank(a) - stuck.rank(b) })
+			stuckFirst := kindFirst(largest, largest[len(first.Places)])
 			oldestFirst := sortMembers(request.Unit.Members, func(_, _ *cache.Member) int { return 0 })
 			for _, s := range []strategy{{largest, bestFit, nil}, {largest, firstFit, nil}, {stuckFirst, bestFit, nil}, {oldestFirst, bestFit, nil}} {
 				if !yield(pl.run(request, s)) {

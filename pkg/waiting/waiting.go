@@ -45,8 +45,9 @@ type Until struct {
 	// Room is room that is freed on a node that it could use.
 	Room   bool
 	Limits []core.Limit
-	// Holds are those whose end it waits for.
+	// Holds and Pods are those whose end it waits for.
 	Holds []*cache.Hold
+	Pods  []*cache.Pod
 	// Change is any pod that starts, ends or begins to end. Cost is how long its last turn took.
 	Change bool
 	Cost   time.Duration
@@ -74,6 +75,7 @@ type UnschedulablePods struct {
 	byPlugin index[string]
 	byLimit  index[core.Limit]
 	byHold   index[*cache.Hold]
+	byPod    index[*cache.Pod]
 	// diagnosed wait for a node to change, forRoom for room too, and forChange for anything.
 	diagnosed, forRoom, forChange sets.Set[*entry]
 	timers                        *btree.BTreeG[*entry]
@@ -120,7 +122,7 @@ func (i index[K]) remove(keys []K, e *entry) {
 func New(ctx context.Context, opts Options) (*UnschedulablePods, error) {
 	w := &UnschedulablePods{
 		ctx: ctx, log: klog.FromContext(ctx), opts: opts, units: map[*cache.Unit]*entry{},
-		byPlugin: index[string]{}, byLimit: index[core.Limit]{}, byHold: index[*cache.Hold]{},
+		byPlugin: index[string]{}, byLimit: index[core.Limit]{}, byHold: index[*cache.Hold]{}, byPod: index[*cache.Pod]{},
 		diagnosed: sets.New[*entry](), forRoom: sets.New[*entry](), forChange: sets.New[*entry](),
 		timers: btree.NewG(treeDegree, func(a, b *entry) bool {
 			return a.timer.Before(b.timer) || (a.timer.Equal(b.timer) && a.serial < b.serial)
@@ -197,6 +199,7 @@ func (w *UnschedulablePods) add(e *entry) {
 	}
 	w.byLimit.add(e.Limits, e)
 	w.byHold.add(e.Holds, e)
+	w.byPod.add(e.Pods, e)
 	if e.Room && e.diagnosis != nil {
 		w.forRoom.Insert(e)
 	}
@@ -231,6 +234,7 @@ func (w *UnschedulablePods) unregister(e *entry) {
 	}
 	w.byLimit.remove(e.Limits, e)
 	w.byHold.remove(e.Holds, e)
+	w.byPod.remove(e.Pods, e)
 	delete(w.forRoom, e)
 	delete(w.forChange, e)
 	w.timers.Delete(e)

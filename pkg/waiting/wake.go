@@ -83,6 +83,17 @@ func (w *UnschedulablePods) HoldEnded(h *cache.Hold) {
 	}
 }
 
+// PodsChanged wakes the units that have waited for one of the pods to leave its node, if it has.
+func (w *UnschedulablePods) PodsChanged(pods []*cache.Pod) {
+	for _, p := range pods {
+		for e := range w.byPod[p] {
+			if p.Node == nil {
+				w.wake(e)
+			}
+		}
+	}
+}
+
 // Changed wakes, once they have rested, the units that wait for any change.
 func (w *UnschedulablePods) Changed() {
 	for e := range w.forChange {
