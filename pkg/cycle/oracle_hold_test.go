@@ -28,8 +28,8 @@ type gaveWay struct {
 	at    time.Time
 	// to are the pods that it must plan around, until one of them ends.
 	to []*pod
-	// unnamed is set if there were too many to name.
-	unnamed bool
+	// unnamed is set if there were too many to name, and unsure from then on.
+	unnamed, unsure bool
 }
 
 func newHoldHistory() holdHistory {
@@ -64,14 +64,14 @@ func (v *view) gaveWay(message string) {
 			g.to = append(g.to, p)
 		}
 	}
-	g.times, g.at, g.unnamed = g.times+1, time.Now(), g.unnamed || unnamed
+	g.times, g.at, g.unnamed, g.unsure = g.times+1, time.Now(), g.unnamed || unnamed, g.unsure || unnamed
 	v.holds.gaveWay[key], v.holds.changedAt, v.holds.plans = g, time.Now(), nil
 }
 
-// noteRest takes in the pods that have ended.
-func (v *view) noteRest() {
+// noteChanges takes in the pods that have ended.
+func (v *view) noteChanges() {
 	h := &v.holds
-	ended := func(p *pod) bool { return p.deleted() || v.byName[p.object.Name] != p }
+	ended := func(p *pod) bool { return v.byName[p.object.Name] != p }
 	if !slices.Equal(h.running, v.running) || len(v.ending()) > 0 {
 		h.changedAt = time.Now()
 		clear(v.preemptions.fruitless)
@@ -91,7 +91,7 @@ func (v *view) noteRest() {
 func (v *view) drained(h *unit) room {
 	return v.roomFor(&unit{priority: 1 << 40}, slices.DeleteFunc(slices.Clone(v.running), func(p *pod) bool {
 		g := v.holds.gaveWay[h.key]
-		return p.pinned != "" || (g != nil && slices.Contains(g.to, p))
+		return p.pinned != "" || (g != nil && slices.Contains(g.to, p) && !v.leaving[p])
 	}))
 }
 
@@ -193,7 +193,7 @@ func (v *view) plansOf(h holder) func(func(placement) bool) {
 
 // mustHold reports whether a unit is certain to have a hold.
 func (v *view) mustHold(h *unit) bool {
-	if !h.plain || h.waited() < holdAfter+reaction || v.holds.gaveWay[h.key] != nil || v.hasRight(h) ||
+	if g := v.holds.gaveWay[h.key]; !h.plain || h.waited() < holdAfter+reaction || (g != nil && (g.to != nil || g.unsure)) || v.hasRight(h) ||
 		!v.withinOwnersLimits(h, v.claimants(h)) || !v.withinMaxima(h, v.running, nil) || !v.drained(h).mustFit(h.members) {
 		return false
 	}

@@ -26,6 +26,7 @@ const (
 	leastHarm     = "Least harm"
 	wholeVictims  = "Whole victims"
 	itSettles     = "It settles"
+	noSpinning    = "The loop comes to rest"
 	truthfulCause = "A pod says why it waits"
 )
 
@@ -64,6 +65,8 @@ type application struct {
 	arrival int
 	// dissolved is set once its gang has timed out, and its pods go one by one.
 	dissolved bool
+	// seenRunning is set once the scheduler has heard that its gang is bound. Only then do the pods beyond the minimum have turns.
+	seenRunning bool
 }
 
 // figures count what the oracle has judged.
@@ -90,8 +93,16 @@ func (o *oracle) started() {
 	o.stepping()
 }
 
-// stepping comes before the scheduler takes in what has changed. An application lives from its first pod to its last.
+// stepping comes before the scheduler takes in what has changed.
 func (o *oracle) stepping() {
+	o.noteApplications()
+	for id, app := range o.apps {
+		app.seenRunning = slices.ContainsFunc(o.pods, func(p *pod) bool { return p.app == id && p.node != "" })
+	}
+}
+
+// noteApplications has each live from its first pod to its last.
+func (o *oracle) noteApplications() {
 	alive := map[string]bool{}
 	for _, p := range o.pods {
 		if alive[p.app] = true; o.apps[p.app] == nil {
@@ -124,8 +135,9 @@ func (o *oracle) decided(d decision) {
 	if len(d.bound)+len(d.evicted) == 0 {
 		return
 	}
-	o.stepping()
+	o.noteApplications()
 	v := o.viewBefore(d)
+	v.noteChanges()
 	if len(d.evicted) > 0 {
 		v.checkEvictions(d.evicted)
 	}
@@ -219,7 +231,7 @@ func (v *view) hasRight(u *unit) bool {
 // atRest judges a cluster in which the scheduler has nothing left to do.
 func (o *oracle) atRest() {
 	v := o.viewBefore(decision{})
-	v.noteRest()
+	v.noteChanges()
 	overdue := map[violation]time.Time{}
 	if v.small() && !v.hasFaults() {
 		for _, u := range v.units {

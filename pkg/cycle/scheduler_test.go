@@ -60,8 +60,8 @@ type scheduler struct {
 	posted []func()
 }
 
-// startScheduler calls beforeTurn between any two decisions, and gives all events to record.
-func startScheduler(client *api, cfg *config.Config, beforeTurn func(), record func(kube.Event)) *scheduler {
+// startScheduler calls congested between any two decisions, and gives all events to record.
+func startScheduler(client *api, cfg *config.Config, congested func() bool, record func(kube.Event)) *scheduler {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &scheduler{api: client, cancel: cancel}
 	faults := preBindFaults{client}
@@ -95,10 +95,7 @@ func startScheduler(client *api, cfg *config.Config, beforeTurn func(), record f
 				writer.Apply(write)
 			}
 		},
-		Congested: func() bool {
-			beforeTurn()
-			return false
-		},
+		Congested: congested,
 	})
 	must(err)
 	s.reporter = report.New(s.cycle)

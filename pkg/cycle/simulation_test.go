@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// maxRounds is how often the loop may run at one instant before it is taken to spin.
-	maxRounds = 500
+	// maxRounds is how often the loop may run at one instant, and maxTurns how many turns a round may have, before it is taken to spin.
+	maxRounds, maxTurns = 500, 2000
 	// maxSleep lets the oracle look at a cluster in which nothing happens, although something should.
 	maxSleep = 2 * time.Second
 )
@@ -33,6 +33,8 @@ type simulation struct {
 	// scheduler is nil until a script first needs it, and while it is stopped.
 	scheduler *scheduler
 	stopped   bool
+	// turns counts those of the present round.
+	turns int
 
 	settings  map[string]string
 	partition fixture.QueueFile
@@ -65,7 +67,7 @@ func play(t *testing.T, script string) (result outcome) {
 			if s.scheduler != nil {
 				s.scheduler.stop()
 			}
-			time.Sleep(time.Minute) // Some of the framework's goroutines notice their end only between two sleeps.
+			time.Sleep(2 * time.Second) // Some of the framework's goroutines notice their end only between two sleeps.
 			result = outcome{transcript.String(), s.oracle.broken, s.oracle.figures}
 		}()
 		for _, line := range inputOf(script) {
@@ -120,7 +122,7 @@ func (s *simulation) prepare() {
 	case s.stopped:
 		return
 	case s.scheduler == nil:
-		s.scheduler = startScheduler(s.api, s.configuration(), s.observe, s.record)
+		s.scheduler = startScheduler(s.api, s.configuration(), s.beforeTurn, s.record)
 		s.oracle.started()
 		if s.origin.IsZero() {
 			// Creation times are in whole seconds, so a script begins on one.
@@ -149,8 +151,19 @@ func (s *simulation) record(e kube.Event) {
 	}
 }
 
+// beforeTurn reports whether the round must end. It does after a bind: if the scheduler
+// preempted that pod before it had heard, the API would show one preemption as two.
+func (s *simulation) beforeTurn() bool {
+	if s.turns++; s.turns > maxTurns {
+		s.oracle.fail(noSpinning, "one round of the loop has had %d turns", maxTurns)
+		return true
+	}
+	s.api.serve()
+	defer s.observe()
+	return len(s.decision.bound) > 0
+}
+
 // observe lets the API server catch up, and shows the oracle what the scheduler has decided.
-// The scheduler itself hears nothing of that before its next round.
 func (s *simulation) observe() {
 	s.api.serve()
 	s.oracle.decided(s.decision)
@@ -167,14 +180,18 @@ func (s *simulation) settle() time.Time {
 		s.observe()
 		s.oracle.stepping()
 		version := s.version
+		s.turns = 0
 		next = earliest(next, s.scheduler.step())
 		s.observe()
+		if s.oracle.broken != nil {
+			return next
+		}
 		if version == s.version && !s.scheduler.hasWork() && (next.IsZero() || next.After(time.Now())) {
 			s.oracle.atRest()
 			return next
 		}
 	}
-	s.oracle.fail("no spinning", "the loop has run %d times without a pause", maxRounds)
+	s.oracle.fail(noSpinning, "the loop has run %d times without a pause", maxRounds)
 	return time.Time{}
 }
 

@@ -125,7 +125,7 @@ func (v *view) addGang(pods []*pod) {
 		u.urgent, u.plain = started, u.plain && !hasPlaceholders
 	}
 	for _, p := range others {
-		if started {
+		if started && v.apps[p.app].seenRunning {
 			v.addUnit("pod "+p.object.Namespace+"/"+p.name, []*pod{p}, nil)
 		}
 	}
