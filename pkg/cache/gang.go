@@ -169,6 +169,7 @@ func (c *Cache) rolledBackInGang(place Place, failure Failure, preempted bool) {
 		c.wakeBy(p.keepUntil)
 	}
 	g.Unit.Hold.add(place)
+	p.replaced = true // It has room of its own, so the placeholders stay for the members that they stand for.
 }
 
 // loseFromGang notes that a pod which had a place is giving it up.
