@@ -53,9 +53,10 @@ type queueTurns struct {
 	// children are those that have a turn.
 	children map[*Queue]struct{}
 	count    int
-	// first is up to date while known is set.
-	known bool
-	first *turn
+	// first and highest, the priority that the queue shows its parent, are up to date while known is set.
+	known   bool
+	first   *turn
+	highest int64
 }
 
 func newOrder() order {
@@ -197,15 +198,23 @@ func (q *Queue) first() *turn {
 		return q.turns.first
 	}
 	var first *turn
+	highest := int64(math.MinInt32)
 	if q.turns.apps != nil {
-		first, _ = q.turns.apps.Min()
+		// A queue that does not sort by priority still shows its highest.
+		q.turns.apps.Ascend(func(t *turn) bool {
+			first, highest = cmp.Or(first, t), max(highest, int64(t.priority))
+			return !q.byPriority
+		})
 	}
+	var best *Queue
 	for child := range q.turns.children {
-		if t := child.first(); first == nil || compareTurns(t, first) < 0 {
-			first = t
+		t := child.first()
+		if best == nil || cmp.Or(q.compareChildren(child, best, child.turns.highest, best.turns.highest), byArrival(t, first)) < 0 {
+			best, first = child, t
 		}
+		highest = max(highest, child.turns.highest)
 	}
-	q.turns.known, q.turns.first = true, first
+	q.turns.known, q.turns.first, q.turns.highest = true, first, clamp(q.raise(highest))
 	return first
 }
 
@@ -226,9 +235,13 @@ func compareTurns(a, b *turn) int {
 	parent := a.app.queue.CommonAncestor(b.app.queue)
 	one, onePriority := a.below(parent)
 	other, otherPriority := b.below(parent)
-	one.readUsage()
-	other.readUsage()
-	return cmp.Or(parent.weigh(cmp.Compare(otherPriority, onePriority), cmp.Compare(one.share, other.share)), byArrival(a, b))
+	return cmp.Or(parent.compareChildren(one, other, onePriority, otherPriority), byArrival(a, b))
+}
+
+func (q *Queue) compareChildren(a, b *Queue, aPriority, bPriority int64) int {
+	a.readUsage()
+	b.readUsage()
+	return q.weigh(cmp.Compare(bPriority, aPriority), cmp.Compare(a.share, b.share))
 }
 
 // below returns the child of a queue that a unit is under, and the priority that it shows there.
@@ -241,8 +254,10 @@ func (t *turn) below(parent *Queue) (*Queue, int64) {
 		}
 		q = q.Parent
 	}
-	return q, min(max(priority, math.MinInt32), math.MaxInt32)
+	return q, clamp(priority)
 }
+
+func clamp(priority int64) int64 { return min(max(priority, math.MinInt32), math.MaxInt32) }
 
 // raise returns the priority that a queue shows its parent for one of its own.
 func (q *Queue) raise(priority int64) int64 {

@@ -34,7 +34,8 @@ func (q *Queue) HighestVictim(priority int32, other *Queue) int64 {
 	for ; q != ancestor; q = q.Parent {
 		shown = q.raise(shown)
 	}
-	highest, fenced := other.lower(shown, ancestor)
+	// Core also applies the offset and the fence of the queue that both are under, and to the preemptor alone.
+	highest, fenced := other.lower(ancestor.raise(shown), ancestor)
 	if fenced && highest != math.MinInt64 {
 		return math.MaxInt64
 	}
