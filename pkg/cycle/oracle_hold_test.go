@@ -119,7 +119,7 @@ type holder struct {
 func (v *view) holders(u *unit, timely bool) (holders []holder) {
 	for _, h := range v.units {
 		firm := v.preemptions.claims[h.key] != nil || h.first.object.Status.NominatedNodeName != "" || v.mayHaveClaimed(h) ||
-			(!h.plain && (h.waited() <= reaction || slices.ContainsFunc(v.running, func(p *pod) bool { return p.placeholder && p.app == h.first.app })))
+			(!h.plain && (h.waited() <= reaction || v.apps[h.first.app].reserved))
 		switch {
 		case h == u:
 		case firm:

@@ -61,6 +61,12 @@ func (v *view) mayHaveClaimed(u *unit) bool {
 	return u.first.pinned != "" || (v.isDue(u, 0) && (v.preemptsWithin(u) || v.isOwed(u)))
 }
 
+// mayPreempt reports whether any unit has waited long enough to, and has a rule on its side.
+func (o *oracle) mayPreempt() bool {
+	v := o.viewBefore(decision{})
+	return slices.ContainsFunc(v.units, v.mayHaveClaimed)
+}
+
 func (v *view) isOwed(u *unit) bool {
 	var branch []*queue
 	for q := u.first.queue; q.parent != nil; q = q.parent {
@@ -463,6 +469,17 @@ func (v *view) checkOwed(u *unit) *violation {
 	}
 	a := v.newAttempt(u)
 	if !a.exact() || !v.withinOwnersLimits(u, a.claimants) {
+		return nil
+	}
+	// A unit may wait for the ending pods of its own queues, which count against those until they have gone.
+	if slices.ContainsFunc(a.ending, func(p *pod) bool {
+		for q := u.first.queue; q != nil; q = q.parent {
+			if q.contains(p.queue) && (q.guaranteed != nil || q == u.first.queue) {
+				return true
+			}
+		}
+		return false
+	}) {
 		return nil
 	}
 	if best, _ := a.bestByRule(); len(best) > 0 {

@@ -67,6 +67,8 @@ type application struct {
 	dissolved bool
 	// seenRunning is set once the scheduler has heard that its gang is bound. Only then do the pods beyond the minimum have turns.
 	seenRunning bool
+	// reserved is set from when a placeholder has a node until the last one's member has had time to take its room.
+	reserved bool
 }
 
 // figures count what the oracle has judged.
@@ -88,9 +90,13 @@ func (o *oracle) fail(rule, format string, args ...any) {
 
 // started is for a new scheduler, which knows only what the API shows.
 func (o *oracle) started() {
+	before := o.apps
 	o.foundAtStart, o.apps, o.overdue = o.version, map[string]*application{}, nil
 	o.holds, o.preemptions = newHoldHistory(), newPreemptionHistory()
 	o.stepping()
+	for id, app := range o.apps {
+		app.dissolved = before[id] != nil && before[id].dissolved
+	}
 }
 
 // stepping comes before the scheduler takes in what has changed.
@@ -108,6 +114,9 @@ func (o *oracle) noteApplications() {
 		if alive[p.app] = true; o.apps[p.app] == nil {
 			o.apps[p.app] = &application{created: p.created, arrival: p.arrival}
 		}
+		if p.placeholder && p.node != "" {
+			o.apps[p.app].reserved = true
+		}
 	}
 	maps.DeleteFunc(o.apps, func(id string, _ *application) bool { return !alive[id] })
 }
@@ -117,7 +126,7 @@ func (o *oracle) disturbed(command string) {
 	o.holds.changedAt, o.holds.plans = time.Now(), nil
 	clear(o.preemptions.evictions)
 	for _, c := range o.preemptions.claims {
-		c.disturbed = c.disturbed || command == "queue" || command == "set" || command == "delete"
+		c.disturbed = c.disturbed || command == "queue" || command == "set" || command == "delete" || command == "foreign"
 	}
 }
 
@@ -230,6 +239,10 @@ func (v *view) hasRight(u *unit) bool {
 
 // atRest judges a cluster in which the scheduler has nothing left to do.
 func (o *oracle) atRest() {
+	for _, app := range o.apps {
+		app.reserved = false
+	}
+	o.noteApplications()
 	v := o.viewBefore(decision{})
 	v.noteChanges()
 	overdue := map[violation]time.Time{}

@@ -97,15 +97,19 @@ type generator struct {
 	gpus, pools bool
 	// reclaims is set if a borrower fills it with small pods, and the others' guarantees are large.
 	reclaims bool
+	borrower string
 	jobs     int
 }
 
 func randomScript(seed uint64) []string {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), borrower: "borrower"}
 	g.gpus, g.pools, g.reclaims = g.chance(50), g.chance(35), g.chance(60)
-	g.write("set service.holdTimeout=" + g.pick("8s", "20s", "10m"))
+	g.write("set service.holdTimeout=" + g.pick("8s", "20s", "10m", "10m"))
 	if g.chance(20) {
 		g.write("set service.respectDisruptionBudgets=true")
+	}
+	if g.chance(25) {
+		g.write("set quotapreemption=true")
 	}
 	if g.chance(25) {
 		g.write("set nodesortpolicy=binpacking")
@@ -172,12 +176,21 @@ func (g *generator) queues() {
 		g.write("queue", path, guarantee, maximum, g.maybe(20, "user=ann:cpu:2", "user=ann:cpu:4", "group=lab:cpu:3"), "preemption.delay=5s",
 			g.maybe(20, "preemption.withinqueue=lowerpriority"), g.maybe(6, "preemption.policy=fence", "preemption.policy=disabled"))
 	}
-	if g.chance(50) {
-		// A parent's guarantee must cover its children's, and its maximum its guarantee.
+	// A parent's guarantee and its maximum must cover its children's guarantees.
+	switch kind := g.IntN(100); {
+	case kind < 25:
+		all := guarantees
+		g.write("queue p", g.pick("max=cpu:6", "max=cpu:7", "max=cpu:6 guaranteed=cpu:6", "max=cpu:8,gpu:2"), g.maybe(15, "user=ann:cpu:4"))
+		guarantees = []string{"cpu:4", "cpu:4,gpu:2"}
+		leaf("p.a", "")
+		guarantees = []string{"cpu:2", "memory:8Gi"}
+		leaf("p.b", "")
+		guarantees, g.leaves, g.borrower = all, append(g.leaves, "p.a"), "p.b"
+	case kind < 55:
 		g.write("queue p", g.pick("", "max=cpu:12", "guaranteed=cpu:12", "max=cpu:12 guaranteed=cpu:12,gpu:8", "max=gpu:8"), g.maybe(10, "preemption.policy=fence"))
 		leaf("p.a", g.maybe(20, "max=cpu:6"))
 		leaf("p.b", "")
-	} else {
+	default:
 		leaf("a", g.maybe(40, "max=cpu:6", "max=cpu:7,gpu:4"))
 	}
 	leaf("c", g.maybe(20, "max=cpu:6"))
@@ -202,7 +215,7 @@ func (g *generator) job(first bool) {
 	g.jobs++
 	name, queue, borrows := fmt.Sprint("j", g.jobs), g.pick(g.leaves...), first && g.reclaims
 	if borrows && g.chance(70) {
-		queue = "borrower"
+		queue = g.borrower
 	}
 	common := strings.Join([]string{
 		"queue=" + queue, g.maybe(40-percentIf(first, 20), "priority=1", "priority=2"), g.maybe(40, "user=ann", "user=bob group=lab"),
@@ -214,7 +227,7 @@ func (g *generator) job(first bool) {
 	case kind < 55:
 		g.write("pod", name, "count="+strconv.Itoa(1+g.IntN(4)+percentIf(first, 1)), g.size(borrows), common, g.maybe(6, "apart", "port"), g.maybe(4, "finalizer", "undeletable"))
 	case kind < 82:
-		g.write("gang", name, count, g.maybe(20, "min=2"), g.size(g.reclaims), common, g.maybe(25, "whole"), g.maybe(10, "apart"), g.maybe(10, "timeout=15s", "hard timeout=15s"))
+		g.write("gang", name, count, g.maybe(8, "failbind=1", "failbind=2", "failprebind=1"), g.maybe(20, "min=2"), g.size(g.reclaims), common, g.maybe(25, "whole"), g.maybe(10, "apart"), g.maybe(10, "timeout=15s", "hard timeout=15s"))
 	default:
 		head, worker, members := g.size(false), g.size(g.reclaims), strings.Replace(count, "count", "min", 1)
 		g.write("group", name+"h", app, head, g.maybe(25, "whole"))
@@ -244,5 +257,9 @@ func (g *generator) incident() {
 		g.node()
 	case kind < 41:
 		g.write("pod agent cpu=1 priority=2 queue=system daemon=n-1")
+	case kind < 45:
+		g.write("pod critical cpu=2 priority=1 foreign nominated=n-2")
+	case kind < 49:
+		g.write("queue c max=cpu:2 preemption.delay=5s quota.preemption.delay=3s")
 	}
 }

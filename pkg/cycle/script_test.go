@@ -302,6 +302,7 @@ func (s *simulation) podTemplate(stem string, o options) *v1.Pod {
 		b.Request(v1.ResourceName(pair[0]), pair[1])
 	}
 	if o.flag("foreign") {
+		s.oracle.disturbed("foreign")
 		b.Scheduler(v1.DefaultSchedulerName).Status.NominatedNodeName = o.text("nominated")
 	} else {
 		b.Queue(s.queueAt("root." + cmp.Or(o.text("queue"), "default")).path)
@@ -333,13 +334,12 @@ func (s *simulation) podTemplate(stem string, o options) *v1.Pod {
 			NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchFields: []v1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: v1.NodeSelectorOpIn, Values: []string{node}}}}},
 		}}}
 	}
-	member := cmp.Or(o.text("member"), stem)
 	if g := s.gangs[app]; g != nil {
 		groups, err := json.Marshal(g.groups)
 		must(err)
 		b.Annotation(yunikorn+"task-groups", string(groups)).Annotation(yunikorn+"schedulingPolicyParameters", strings.Join(g.policy, " "))
-		if slices.ContainsFunc(g.groups, func(group fixture.TaskGroup) bool { return group.Name == member }) {
-			b.Member(member)
+		if slices.ContainsFunc(g.groups, func(group fixture.TaskGroup) bool { return group.Name == stem }) {
+			b.Member(stem)
 		}
 	}
 	return b.Pod

@@ -151,16 +151,17 @@ func (s *simulation) record(e kube.Event) {
 	}
 }
 
-// beforeTurn reports whether the round must end. It does after a bind: if the scheduler
-// preempted that pod before it had heard, the API would show one preemption as two.
+// beforeTurn reports whether the round must end. It does after a bind if some unit may preempt:
+// if it chose that pod before the scheduler had heard, the API would show one preemption as two.
 func (s *simulation) beforeTurn() bool {
 	if s.turns++; s.turns > maxTurns {
 		s.oracle.fail(noSpinning, "one round of the loop has had %d turns", maxTurns)
 		return true
 	}
 	s.api.serve()
-	defer s.observe()
-	return len(s.decision.bound) > 0
+	bound := len(s.decision.bound) > 0
+	s.observe()
+	return bound && s.oracle.mayPreempt()
 }
 
 // observe lets the API server catch up, and shows the oracle what the scheduler has decided.

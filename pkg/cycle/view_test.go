@@ -89,11 +89,11 @@ func (v *view) addUnit(key string, pods []*pod, missing []shape) *unit {
 func (v *view) addGang(pods []*pod) {
 	var members, placeholders, others []*pod
 	var missing []shape
-	var started, hasPlaceholders bool
+	var started bool
 	filled, reserved := map[string]int{}, map[string]int{}
 	for _, p := range pods {
 		leaving, placed := v.leaving[p]
-		started, hasPlaceholders = started || (placed && !leaving), hasPlaceholders || p.placeholder
+		started = started || (placed && !leaving)
 		switch {
 		case leaving:
 		case p.placeholder && !placed:
@@ -122,7 +122,7 @@ func (v *view) addGang(pods []*pod) {
 	}
 	if members = append(members, placeholders...); len(members) > 0 {
 		u := v.addUnit("the gang of application "+pods[0].app, members, missing)
-		u.urgent, u.plain = started, u.plain && !hasPlaceholders
+		u.urgent, u.plain = started, u.plain && !v.apps[pods[0].app].reserved
 	}
 	for _, p := range others {
 		if started && v.apps[p.app].seenRunning {
