@@ -89,9 +89,7 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 	var start time.Time
 	present := map[*Group]int{}
 	for _, p := range g.app.Pods {
-		if p.Placeholder || !p.Leaving() {
-			present[p.Group]++
-		}
+		present[p.Group]++
 		if stored := workload.GangTimerStart(p.Object); !stored.IsZero() && (start.IsZero() || stored.Before(start)) {
 			start = stored
 		}
@@ -106,7 +104,7 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 	if g.phase == phaseRunning {
 		// Nothing tells a member that has finished from one that never came, so no new placeholder is made.
 		for _, group := range g.Groups {
-			group.lost = max(0, group.Required-present[group])
+			group.lost = max(group.lost, group.Required-present[group])
 		}
 		g.short = true
 	}
