@@ -76,6 +76,9 @@ func (v *view) noteChanges() {
 		h.changedAt = time.Now()
 		clear(v.preemptions.fruitless)
 	}
+	if slices.ContainsFunc(h.running, func(p *pod) bool { return ended(p) && !p.deleted() }) {
+		clear(v.preemptions.evictions)
+	}
 	for _, g := range h.gaveWay {
 		if slices.ContainsFunc(g.to, ended) || (g.unnamed && slices.ContainsFunc(h.running, ended)) {
 			g.to, g.unnamed = nil, false
@@ -104,8 +107,7 @@ func (v *view) canEverStart(u *unit) bool {
 
 // overtakes reports whether a unit is one of the later, no more urgent ones of a holder's queue.
 func (v *view) overtakes(u, h *unit) bool {
-	later := cmp.Or(u.first.created.Compare(h.first.created), v.byArrival(u.first.arrival, h.first.arrival)) >= 0
-	return u.first.queue == h.first.queue && u.priority <= h.priority && later && !u.urgent
+	return u.first.queue == h.first.queue && u.priority <= h.priority && v.byAge(u, h) >= 0 && !u.urgent
 }
 
 // holder is a unit that may be keeping room from another.
@@ -209,7 +211,7 @@ func (v *view) checkHolds(started *unit, bound []*pod) {
 		return
 	}
 	for _, h := range v.units {
-		if h == started || !v.before(h, started) && (!v.overtakes(started, h) || v.byArrival(started.first.arrival, h.first.arrival) == 0) || !v.mustHold(h) {
+		if h == started || !v.before(h, started) && (!v.overtakes(started, h) || v.byAge(started, h) == 0) || !v.mustHold(h) {
 			continue
 		}
 		v.figures.heldBack++

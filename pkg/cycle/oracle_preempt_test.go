@@ -52,7 +52,8 @@ func (v *view) noteStart(u *unit) {
 // claimants returns the other units that are known to have won room.
 func (v *view) claimants(but *unit) []*unit {
 	return slices.DeleteFunc(slices.Clone(v.units), func(u *unit) bool {
-		return u == but || (v.preemptions.claims[u.key] == nil && u.first.object.Status.NominatedNodeName == "")
+		c := v.preemptions.claims[u.key]
+		return u == but || (c == nil && u.first.object.Status.NominatedNodeName == "") || (c != nil && c.disturbed)
 	})
 }
 
@@ -398,7 +399,7 @@ func (a *attempt) check(victims []*pod) {
 // exact reports whether the API shows all room that other units have won.
 func (a *attempt) exact() bool {
 	return a.promised != nil && !a.hasFaults() && !slices.ContainsFunc(a.units, func(u *unit) bool {
-		return u != a.unit && !slices.Contains(a.claimants, u) && (!u.plain || (a.mayHaveClaimed(u) && a.newAttempt(u).mayNeedNoVictim()))
+		return u != a.unit && !slices.Contains(a.claimants, u) && (!u.plain || a.preemptions.claims[u.key] != nil || (a.mayHaveClaimed(u) && a.newAttempt(u).mayNeedNoVictim()))
 	})
 }
 
@@ -439,6 +440,9 @@ func namesOf(pods []*pod) string {
 // checkClaim finds a preemptor that has not got what its victims freed, or that waits for one that will not go.
 func (v *view) checkClaim(u *unit) *violation {
 	c := v.preemptions.claims[u.key]
+	if c != nil && c.disturbed && u.first.object.Status.NominatedNodeName == "" && len(v.ending()) == 0 {
+		delete(v.preemptions.claims, u.key)
+	}
 	if c == nil || c.disturbed || !u.plain {
 		return nil
 	}

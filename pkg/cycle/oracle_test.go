@@ -90,12 +90,17 @@ func (o *oracle) fail(rule, format string, args ...any) {
 
 // started is for a new scheduler, which knows only what the API shows.
 func (o *oracle) started() {
-	before := o.apps
+	before, claims := o.apps, o.preemptions.claims
 	o.foundAtStart, o.apps, o.overdue = o.version, map[string]*application{}, nil
 	o.holds, o.preemptions = newHoldHistory(), newPreemptionHistory()
 	o.stepping()
 	for id, app := range o.apps {
 		app.dissolved = before[id] != nil && before[id].dissolved
+	}
+	for _, u := range o.viewBefore(decision{}).claimants(nil) {
+		if c := claims[u.key]; c != nil {
+			o.preemptions.claims[u.key] = &claim{awaited: o.viewBefore(decision{}).ending(), disturbed: c.disturbed}
+		}
 	}
 }
 

@@ -128,6 +128,24 @@ func (t *turn) evictFor(found *preempt.Preemption) {
 	t.cache.SetHold(h)
 }
 
+// resumePreemptions gives units back the room that they had won from an earlier scheduler.
+func (c *Cycle) resumePreemptions() {
+	defer c.planner.EndTurn()
+	var nominated []*cache.Pod
+	for p := range c.cache.Unbound() {
+		if p.Unit != nil && p.Unit.First == p && p.Object.Status.NominatedNodeName != "" {
+			nominated = append(nominated, p)
+		}
+	}
+	for _, p := range slices.SortedFunc(slices.Values(nominated), cache.ByAge) {
+		if u := p.Unit; u.Verdict.Refusal.Kind == "" && !u.HasMissing() && c.core.QueueOf(u.App) != nil {
+			if found := c.preemptor.Resume(u); found != nil {
+				c.cache.SetHold(&cache.Hold{Unit: u, Kind: cache.Preempting, Places: found.Places, Awaited: found.Awaited})
+			}
+		}
+	}
+}
+
 func (c *Cycle) evict(rule preempt.Rule, preemptor, winner string, victims []*cache.Pod, message string) {
 	if len(victims) == 0 {
 		return

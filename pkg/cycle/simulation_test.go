@@ -151,17 +151,17 @@ func (s *simulation) record(e kube.Event) {
 	}
 }
 
-// beforeTurn reports whether the round must end. It does after a bind if some unit may preempt:
-// if it chose that pod before the scheduler had heard, the API would show one preemption as two.
+// beforeTurn reports whether the round must end. It does after a bind or a refused deletion if some
+// unit may preempt, since the oracle would judge that by what the scheduler cannot have heard yet.
 func (s *simulation) beforeTurn() bool {
 	if s.turns++; s.turns > maxTurns {
 		s.oracle.fail(noSpinning, "one round of the loop has had %d turns", maxTurns)
 		return true
 	}
 	s.api.serve()
-	bound := len(s.decision.bound) > 0
+	unheard := len(s.decision.bound) > 0 || slices.ContainsFunc(s.decision.evicted, stays)
 	s.observe()
-	return bound && s.oracle.mayPreempt()
+	return unheard && s.oracle.mayPreempt()
 }
 
 // observe lets the API server catch up, and shows the oracle what the scheduler has decided.

@@ -318,7 +318,7 @@ func (v *view) mustStart(u *unit) bool {
 // before reports whether one unit is certain to be ahead of another in YuniKorn's order.
 func (v *view) before(a, b *unit) bool {
 	one, other := a.first, b.first
-	byArrival := cmp.Or(one.created.Compare(other.created), v.byArrival(one.arrival, other.arrival))
+	byArrival := v.byAge(a, b)
 	switch {
 	case a.urgent != b.urgent:
 		return a.urgent
@@ -331,7 +331,18 @@ func (v *view) before(a, b *unit) bool {
 		return cmp.Or(cmp.Compare(b.priority, a.priority), x.created.Compare(y.created), v.byArrival(x.arrival, y.arrival)) < 0
 	}
 	ours, theirs := branches(one.queue, other.queue)
-	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(v.share(ours[len(ours)-1]), v.share(theirs[len(theirs)-1])), byArrival) < 0
+	top := ours[len(ours)-1]
+	if order := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(v.share(top), v.share(theirs[len(theirs)-1]))); order != 0 {
+		return order < 0
+	}
+	// Between equal queues the arrival of their first units decides, so a unit is as late as any that is before it there.
+	return !slices.ContainsFunc(v.units, func(u *unit) bool {
+		return top.contains(u.first.queue) && v.byAge(u, b) >= 0 && (u == a || !v.before(a, u))
+	})
+}
+
+func (v *view) byAge(a, b *unit) int {
+	return cmp.Or(a.first.created.Compare(b.first.created), v.byArrival(a.first.arrival, b.first.arrival))
 }
 
 // byArrival knows no order of pods that a scheduler has found at its start, of which the API shows only the second.

@@ -78,6 +78,7 @@ func (w watcher) Found(nodes []*v1.Node, pods []*v1.Pod) {
 		c.apply(c.cache.Settle())
 		c.core.Recovered()
 		c.Settle()
+		c.resumePreemptions()
 		c.open = true
 		c.changed()
 		w.recovered()

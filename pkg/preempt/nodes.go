@@ -25,6 +25,7 @@ type option struct {
 
 // clearNodes finds each member a node, and the victims there.
 func (s *search) clearNodes() bool {
+	count, lacking := len(s.selection.victims), s.lacking
 	if s.clearEach(nil) {
 		return true
 	}
@@ -33,10 +34,11 @@ func (s *search) clearNodes() bool {
 	}
 	// An earlier member may have taken the only node that a later one could have. The
 	// planner knows how to avoid that, so it chooses the nodes with every victim gone.
-	s.selection, s.lacking, s.places = newSelection(), lacks{}, nil
-	var all []*victim
+	s.popTo(count)
+	s.lacking, s.places = lacking, nil
+	all := slices.Clone(s.selection.victims)
 	for n := range s.Cache.Nodes() {
-		for _, c := range s.rank(s.candidatesOn(n), nil, lacks{}) {
+		for _, c := range s.rank(s.candidatesOn(n), nil, lacking) {
 			all = append(all, c.victim)
 		}
 	}
@@ -46,7 +48,7 @@ func (s *search) clearNodes() bool {
 
 // clearEach puts each member on its node in a plan or, if there is none, on the node whose victims add the least harm.
 func (s *search) clearEach(plan []cache.Place) bool {
-	t := s.Planner.NewTrial(s.request(nil))
+	t := s.Planner.NewTrial(s.request(s.selection.victims))
 	defer t.Close()
 	// An option is kept from one member to the next of the same kind, unless its node has changed.
 	var options map[*cache.Node]*option
@@ -124,16 +126,27 @@ func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.
 }
 
 func (s *search) optionByCount(t *placement.Trial, n *cache.Node, size workload.Resources) *option {
-	need := t.Lacks(n, size)
+	// What the victims so far have freed here is something that the unit lacks too.
+	need, l := t.Lacks(n, size), s.lacking.with(t.Lacks(n, size.Add(s.freedOn(n, size))), false)
 	if need == nil {
-		return s.newOption(n, nil, s.lacking)
+		return s.newOption(n, nil, l)
 	}
-	l := s.lacking.with(need, false)
 	victims, ok := s.leastHarmful(s.candidatesOn(n), need, l)
 	if !ok {
 		return nil
 	}
 	return s.newOption(n, victims, l)
+}
+
+// freedOn returns what the selected victims have on a node, of the resources that a size names.
+func (s *search) freedOn(n *cache.Node, size workload.Resources) (freed workload.Resources) {
+	for _, p := range n.Pods {
+		if s.chosen[s.victims[p]] {
+			freed = freed.Add(p.Size)
+		}
+	}
+	maps.DeleteFunc(freed, func(name string, _ int64) bool { return size[name] <= 0 })
+	return freed
 }
 
 // newOption returns nil if the victims would, with those selected so far, break a guarantee.

@@ -135,6 +135,20 @@ func (pr *Preemptor) Preempt(u *cache.Unit) (*Preemption, *Refusal) {
 	return nil, &Refusal{Reason: pr.refusals[key], Searched: true}
 }
 
+// Resume returns the plan that a unit's nominated nodes show, unless it would take new victims.
+func (pr *Preemptor) Resume(u *cache.Unit) *Preemption {
+	s := pr.newSearch(u, Guarantee, 1, 0)
+	for _, m := range u.Members {
+		if n := pr.Cache.Node(m.Object.Status.NominatedNodeName); n != nil {
+			s.places = append(s.places, cache.Place{Member: m, Node: n})
+		}
+	}
+	if !s.suffice(nil) {
+		return nil
+	}
+	return &Preemption{Rule: Guarantee, Places: s.places, Awaited: s.awaitedAnyway()}
+}
+
 // rules returns those to try, in order. Borrowers go before the unit's own queue.
 func (pr *Preemptor) rules(u *cache.Unit) []Rule {
 	switch {

@@ -68,14 +68,30 @@ func (s *search) request(victims []*victim) placement.Request {
 
 // run returns nil unless there is a plan for the whole unit.
 func (s *search) run() *Preemption {
-	if (s.rule == Guarantee && len(s.owed.levels) == 0) || !s.clearNodes() || !s.clearMaxima() {
+	if s.rule == Guarantee && len(s.owed.levels) == 0 {
 		return nil
 	}
-	victims := slices.Clone(s.selection.victims)
-	if !s.suffice(victims) {
+	found, least := s.choose(s.clearNodes, s.clearMaxima), s.harm()
+	if !s.withinMaxima(nil) {
+		// The victims that a maximum needs may free a node too, and spare those that would have.
+		if other := s.choose(s.clearMaxima, s.clearNodes); other != nil && (found == nil || s.harm().compare(least) < 0) {
+			found = other
+		}
+	}
+	return found
+}
+
+// choose starts afresh, takes two steps that each add victims, and leaves only those selected that are needed.
+func (s *search) choose(first, second func() bool) *Preemption {
+	s.selection, s.lacking, s.places = newSelection(), lacks{}, nil
+	if !first() || !second() || !s.suffice(s.selection.victims) {
 		return nil
 	}
-	victims = s.spare(victims)
+	victims := s.spare(slices.Clone(s.selection.victims))
+	s.popTo(0)
+	for _, v := range victims {
+		s.push(v)
+	}
 	found := &Preemption{Rule: s.rule, Places: s.places, Victims: podsOf(victims)}
 	if s.rule == WithinQueue && len(victims) > 0 && !slices.ContainsFunc(victims, func(v *victim) bool { return v.queue == s.queue }) {
 		found.Rule = Guarantee
@@ -86,16 +102,23 @@ func (s *search) run() *Preemption {
 
 // suffice reports whether the unit starts if some victims go, and keeps its places if so.
 func (s *search) suffice(victims []*victim) bool {
-	for q := range s.queue.Path() {
-		if s.excess(q, victims) != nil {
-			return false
-		}
+	if !s.withinMaxima(victims) {
+		return false
 	}
 	places := s.Planner.Plan(s.request(victims)).Places
 	if places != nil {
 		s.places = places
 	}
 	return places != nil
+}
+
+func (s *search) withinMaxima(victims []*victim) bool {
+	for q := range s.queue.Path() {
+		if s.excess(q, victims) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // spare puts back each victim that the others have made needless, the most harmful first.
