@@ -78,7 +78,10 @@ func run(stop context.Context, opts *options, loggers *logging.Loggers) error {
 		func() float64 { return float64(len(r.penalties.Current())) })
 
 	if err = r.warmUp(life, stop); err == nil && opts.kubeScheduler != nil && opts.kubeScheduler.Elects() {
-		err = r.awaitKubeScheduler(life, stop)
+		if err = r.awaitKubeScheduler(life, stop); err == nil && !r.settings.current().LeaderElection {
+			// kube-scheduler's Lease does not tell how its last holder has ended.
+			err = r.takeOver(life, stop, false)
+		}
 	}
 	if stop.Err() != nil {
 		return nil

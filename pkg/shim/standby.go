@@ -65,11 +65,7 @@ func (r *replica) serveTerm(life, stop context.Context, term *election.Term, lea
 	defer r.metrics.Leader.Set(0)
 	errDrained := errors.New("drained")
 	go func() {
-		err := r.catchUp(ctx, stop)
-		if err == nil && !term.FoundSettled {
-			r.revokeRequests(ctx, stop)
-			err = r.catchUp(ctx, stop)
-		}
+		err := r.takeOver(ctx, stop, term.FoundSettled)
 		if err == nil && stop.Err() == nil {
 			err = lead(ctx, stop)
 		}

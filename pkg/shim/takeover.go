@@ -21,9 +21,17 @@ const (
 	revokePatience = time.Minute
 )
 
+// takeOver returns once the caches show all that the last leader has written or ever will.
+func (r *replica) takeOver(ctx, stop context.Context, settled bool) error {
+	if err := r.catchUp(ctx, stop); err != nil || settled {
+		return err
+	}
+	r.revokeRequests(ctx, stop)
+	return r.catchUp(ctx, stop)
+}
+
 // revokeRequests keeps the binds and device allocations that the last leader may have left on their way
 // from taking effect. Nothing shows which those are, so it changes the version of all that they could name.
-// The informers must have caught up before, and must do so again to show what has landed in between.
 func (r *replica) revokeRequests(ctx, stop context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
