@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
@@ -84,6 +85,19 @@ func (c *Cache) recoverApplications(oldestFirst []*v1.Pod) {
 	}
 }
 
+// wentOneByOne reports whether a Soft gang has pods from before its timeout, but has had none bound until after it.
+func (g *Gang) wentOneByOne() bool {
+	waited := false
+	for _, p := range g.app.Pods {
+		_, scheduled := podutil.GetPodCondition(&p.Object.Status, v1.PodScheduled)
+		if p.Node != nil && (scheduled == nil || scheduled.LastTransitionTime.Time.Before(g.timeoutAt)) {
+			return false
+		}
+		waited = waited || (!p.Placeholder && p.Created.Before(g.timeoutAt))
+	}
+	return waited && !g.Hard && g.phase == phaseRunning
+}
+
 // recoverGang takes a gang up at the stage that its pods show.
 func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 	var start time.Time
@@ -100,6 +114,10 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 	}
 	if !start.IsZero() {
 		c.setTimer(g, start)
+	}
+	if !start.IsZero() && g.wentOneByOne() {
+		g.TimedOut = true
+		c.endGang(g, phaseOver)
 	}
 	if g.phase == phaseRunning {
 		// Nothing tells a member that has finished from one that never came, so no new placeholder is made.
