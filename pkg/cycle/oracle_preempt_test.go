@@ -20,6 +20,8 @@ const (
 type preemptionHistory struct {
 	// claims has the units that wait for their victims, by key.
 	claims map[string]*claim
+	// entitled has when each unit was last seen with the right to make one.
+	entitled map[string]time.Time
 	// evictions counts by the first of a line of pods, and displaced has the lines that went for each running pod.
 	evictions map[*pod]int
 	displaced map[*pod][]*pod
@@ -33,8 +35,11 @@ type claim struct {
 	disturbed bool
 }
 
+// spoilt reports whether the scheduler may have given the claim up.
+func (c *claim) spoilt() bool { return c.disturbed || slices.ContainsFunc(c.awaited, stays) }
+
 func newPreemptionHistory() preemptionHistory {
-	return preemptionHistory{map[string]*claim{}, map[*pod]int{}, map[*pod][]*pod{}, map[string]bool{}}
+	return preemptionHistory{map[string]*claim{}, map[string]time.Time{}, map[*pod]int{}, map[*pod][]*pod{}, map[string]bool{}}
 }
 
 func (v *view) noteStart(u *unit) {
@@ -53,19 +58,23 @@ func (v *view) noteStart(u *unit) {
 func (v *view) claimants(but *unit) []*unit {
 	return slices.DeleteFunc(slices.Clone(v.units), func(u *unit) bool {
 		c := v.preemptions.claims[u.key]
-		return u == but || (c == nil && u.first.object.Status.NominatedNodeName == "") || (c != nil && c.disturbed)
+		return u == but || (c == nil && u.first.object.Status.NominatedNodeName == "") || (c != nil && c.spoilt())
 	})
 }
 
 // mayHaveClaimed reports whether a unit may have won room without a victim, which it shows only after a moment.
 func (v *view) mayHaveClaimed(u *unit) bool {
+	return v.isEntitled(u) || time.Since(v.preemptions.entitled[u.key]) <= reportDelay
+}
+
+func (v *view) isEntitled(u *unit) bool {
 	return u.first.pinned != "" || (v.isDue(u, 0) && (v.preemptsWithin(u) || v.isOwed(u)))
 }
 
 // mayPreempt reports whether any unit has waited long enough to, and has a rule on its side.
 func (o *oracle) mayPreempt() bool {
 	v := o.viewBefore(decision{})
-	return slices.ContainsFunc(v.units, v.mayHaveClaimed)
+	return slices.ContainsFunc(v.units, v.isEntitled)
 }
 
 func (v *view) isOwed(u *unit) bool {
@@ -343,7 +352,7 @@ func (v *view) checkEvictions(evicted []*pod) {
 		}
 		c := &claim{victims: victims, awaited: slices.Concat(v.ending(), victims)}
 		if old := v.preemptions.claims[key]; old != nil {
-			if c.victims = slices.Concat(old.victims, victims); !old.disturbed && u.plain && !slices.ContainsFunc(old.awaited, stays) {
+			if c.victims = slices.Concat(old.victims, victims); u.plain && !old.spoilt() {
 				v.fail(neverInVain, "%s preempts again, although all its victims go", key)
 			}
 		}
@@ -468,7 +477,7 @@ func (v *view) checkClaim(u *unit) *violation {
 // checkOwed finds a unit that is owed room, has victims that would do, and leaves them alone.
 func (v *view) checkOwed(u *unit) *violation {
 	if !u.plain || v.preemptions.fruitless[u.key] || v.preemptions.claims[u.key] != nil || u.first.object.Status.NominatedNodeName != "" ||
-		(u.first.pinned == "" && !v.isDue(u, time.Second)) || !v.mayHaveClaimed(u) {
+		(u.first.pinned == "" && !v.isDue(u, time.Second)) || !v.isEntitled(u) {
 		return nil
 	}
 	a := v.newAttempt(u)

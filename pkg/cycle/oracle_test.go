@@ -34,7 +34,8 @@ const (
 	holdAfter, overstay = 2 * time.Second, 15 * time.Second
 	// reaction is how long the scheduler may take to notice that something has become due. It
 	// looks again at most once a second at a unit for which nothing has been freed.
-	reaction = 1250 * time.Millisecond
+	// The pods' conditions follow within reportDelay.
+	reaction, reportDelay = 1250 * time.Millisecond, 100 * time.Millisecond
 )
 
 type violation struct{ rule, detail string }
@@ -64,7 +65,8 @@ type application struct {
 	created time.Time
 	arrival int
 	// dissolved is set once its gang has timed out, and its pods go one by one.
-	dissolved bool
+	dissolved   bool
+	dissolvedAt time.Time
 	// seenRunning is set once the scheduler has heard that its gang is bound. Only then do the pods beyond the minimum have turns.
 	seenRunning bool
 	// reserved is set from when a placeholder has a node until the last one's member has had time to take its room.
@@ -95,7 +97,10 @@ func (o *oracle) started() {
 	o.holds, o.preemptions = newHoldHistory(), newPreemptionHistory()
 	o.stepping()
 	for id, app := range o.apps {
-		app.dissolved = before[id] != nil && before[id].dissolved
+		// Only a pod that has been through the timeout shows it.
+		if old := before[id]; old != nil && old.dissolved && app.created.Before(old.dissolvedAt) {
+			app.dissolved, app.dissolvedAt = true, old.dissolvedAt
+		}
 	}
 	for _, u := range o.viewBefore(decision{}).claimants(nil) {
 		if c := claims[u.key]; c != nil {
@@ -138,7 +143,7 @@ func (o *oracle) disturbed(command string) {
 func (o *oracle) event(p *pod, reason, message string) {
 	switch reason {
 	case "GangSchedulingFailed":
-		o.apps[p.app].dissolved = true
+		o.apps[p.app].dissolved, o.apps[p.app].dissolvedAt = true, time.Now()
 	case "HoldGaveWay":
 		o.viewBefore(decision{}).gaveWay(message)
 	}
@@ -152,6 +157,11 @@ func (o *oracle) decided(d decision) {
 	o.noteApplications()
 	v := o.viewBefore(d)
 	v.noteChanges()
+	for _, u := range v.units {
+		if v.isEntitled(u) {
+			v.preemptions.entitled[u.key] = time.Now()
+		}
+	}
 	if len(d.evicted) > 0 {
 		v.checkEvictions(d.evicted)
 	}
@@ -239,7 +249,7 @@ func (v *view) displaces(started, u *unit) bool {
 
 // hasRight reports whether a unit may have won its room earlier, by preemption or through placeholders.
 func (v *view) hasRight(u *unit) bool {
-	return !u.plain || u.first.pinned != "" || v.preemptions.claims[u.key] != nil || v.mayHaveClaimed(u)
+	return !u.plain || u.first.pinned != "" || v.preemptions.claims[u.key] != nil || u.first.object.Status.NominatedNodeName != "" || v.mayHaveClaimed(u)
 }
 
 // atRest judges a cluster in which the scheduler has nothing left to do.

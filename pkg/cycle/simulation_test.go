@@ -1,6 +1,7 @@
 package cycle_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"runtime/debug"
@@ -23,6 +24,8 @@ const (
 	maxRounds, maxTurns = 500, 2000
 	// maxSleep lets the oracle look at a cluster in which nothing happens, although something should.
 	maxSleep = 2 * time.Second
+	// startTime is how long every start takes, however many polls the informers have needed to sync.
+	startTime = time.Second
 )
 
 // simulation plays one script in virtual time.
@@ -122,13 +125,11 @@ func (s *simulation) prepare() {
 	case s.stopped:
 		return
 	case s.scheduler == nil:
+		ready := time.Now().Add(startTime)
 		s.scheduler = startScheduler(s.api, s.configuration(), s.beforeTurn, s.record)
+		time.Sleep(time.Until(ready))
 		s.oracle.started()
-		if s.origin.IsZero() {
-			// Creation times are in whole seconds, so a script begins on one.
-			time.Sleep(time.Until(time.Now().Add(time.Second - 1).Truncate(time.Second)))
-			s.origin = time.Now()
-		}
+		s.origin = cmp.Or(s.origin, ready)
 	case s.reload:
 		must(s.scheduler.cycle.Reconfigure(s.configuration()))
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/core"
@@ -125,7 +127,10 @@ func (t *turn) refuses(total workload.Resources) *core.Refusal {
 }
 
 // withheld returns what holds keep from the unit under a queue's maximum or, for nil, under its user's limit.
-func (t *turn) withheld(q *core.Queue) (total workload.Resources) {
+// The pods that make way for them count as the planner counts them on a node.
+func (t *turn) withheld(q *core.Queue) workload.Resources {
+	var each, together workload.Resources
+	counted := sets.New[*cache.Pod]()
 	counts := func(app *cache.Application) bool {
 		if q == nil {
 			return app.User == t.unit.App.User && t.core.QueueOf(app) == t.queue
@@ -136,15 +141,21 @@ func (t *turn) withheld(q *core.Queue) (total workload.Resources) {
 		if (q == nil && !h.Firm()) || !counts(h.Unit.App) || !t.keptOutBy(h) {
 			continue
 		}
-		needs := h.Total
-		for _, p := range h.Vacating() {
-			if p.Node != nil && p.Leaving() && counts(p.App) {
-				needs = needs.Sub(p.Size)
+		needs, vacating := h.Total, h.Vacating()
+		if together = together.Add(needs); t.unit.Hold.Firm() {
+			vacating = h.Awaited
+		}
+		for _, p := range vacating {
+			if p.Node == nil || p.App == nil || !p.Leaving() || !counts(p.App) {
+				continue
+			}
+			if needs = needs.Sub(p.Size); !counted.Has(p) {
+				together, counted = together.Sub(p.Size), counted.Insert(p)
 			}
 		}
-		total = total.Add(needs.Max(nil))
+		each = each.Add(needs.Max(nil))
 	}
-	return total
+	return each.Max(together)
 }
 
 // fits looks for the unit's nodes. If there are none, it makes sure that the verdict says why.

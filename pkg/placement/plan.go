@@ -58,6 +58,7 @@ func (pl *Planner) Plan(request Request) *Plan {
 
 // retries are for a gang in which earlier members may have taken what a later one needed.
 func (pl *Planner) retries(request Request, largest []*cache.Member, first *Trial) iter.Seq[*Trial] {
+	request.Preferred = nil // Those places have just failed, and would overrule each strategy.
 	return func(yield func(*Trial) bool) {
 		if len(kinds(largest)) > 1 {
 			stuckFirst := kindFirst(largest, largest[len(first.Places)])

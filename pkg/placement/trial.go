@@ -115,12 +115,7 @@ func (t *Trial) unclaimed(n *cache.Node, name string) int64 {
 
 // free is unclaimed less what is held, or nominated, for others.
 func (t *Trial) free(n *cache.Node, name string) int64 {
-	free := t.unclaimed(n, name)
-	for _, held := range n.Held {
-		if t.keptOutBy(held.Hold) {
-			free -= t.stillNeeds(held, n, name)
-		}
-	}
+	free := t.unclaimed(n, name) - t.held(n, name)
 	for _, p := range n.Nominated {
 		if p.Priority >= t.Unit.Priority {
 			free -= p.Size[name]
@@ -129,15 +124,32 @@ func (t *Trial) free(n *cache.Node, name string) int64 {
 	return free
 }
 
-// stillNeeds returns the part of a hold that will not come from the pods that make way for it.
-func (t *Trial) stillNeeds(held *cache.HeldRoom, n *cache.Node, name string) int64 {
-	needs := held.Size[name]
-	for _, p := range held.Vacating {
-		if p.Node == n && p.Leaving() && !t.IsGone(p) {
-			needs -= p.Size[name]
+// held returns what others' holds need of a node's free room, since it will not come from the pods that make way for them.
+func (t *Trial) held(n *cache.Node, name string) int64 {
+	// A unit that has won room here must not wait because a later hold counts on a pod that was ending anyway.
+	won := t.Unit.Hold.Firm() && slices.ContainsFunc(n.Held, func(held *cache.HeldRoom) bool { return held.Hold == t.Unit.Hold })
+	// Several holds may count on one pod, whose room they can have only once.
+	var each, together int64
+	var counted []*cache.Pod
+	for _, held := range n.Held {
+		if !t.keptOutBy(held.Hold) {
+			continue
 		}
+		needs, vacating := held.Size[name], held.Vacating
+		if together += needs; won {
+			vacating = held.Hold.Awaited
+		}
+		for _, p := range vacating {
+			if p.Node != n || !p.Leaving() || t.IsGone(p) {
+				continue
+			}
+			if needs -= p.Size[name]; !slices.Contains(counted, p) {
+				together, counted = together-p.Size[name], append(counted, p)
+			}
+		}
+		each += max(0, needs)
 	}
-	return max(0, needs)
+	return max(each, together)
 }
 
 func (t *Trial) keptOutBy(h *cache.Hold) bool {
