@@ -114,7 +114,11 @@ func (s *simulation) configuration() *config.Config {
 	s.partition.Queues[0] = root.QueueConfig
 	file := fixture.ConfigMap(config.OverridesName, "queues.yaml", s.partition.String())
 	maps.Copy(file.Data, s.settings)
-	cfg, _, err := config.Load(nil, file)
+	load := config.Load
+	if s.scheduler != nil {
+		load = s.scheduler.cycle.Config.Reload
+	}
+	cfg, _, err := load(nil, file)
 	must(err)
 	return cfg
 }

@@ -23,19 +23,36 @@ type option struct {
 	filtered, current bool
 }
 
+// maxFirstNodes bounds the other nodes that are tried for a gang's first member.
+const maxFirstNodes = 3
+
 // clearNodes finds each member a node, and the victims there.
 func (s *search) clearNodes() bool {
 	count, lacking := len(s.selection.victims), s.lacking
-	if s.clearEach(nil) {
-		return true
+	undo := func() {
+		s.popTo(count)
+		s.lacking, s.places = lacking, nil
 	}
-	if len(s.places) == 0 {
+	var tried []*cache.Node
+	for len(tried) <= maxFirstNodes {
+		if s.clearEach(nil, tried) {
+			return true
+		}
+		if len(s.places) == 0 {
+			break
+		}
+		// The first member's victims may have used up what a guarantee or a budget lets go.
+		tried = append(tried, s.places[0].Node)
+		if undo(); s.met&(byGuarantee|byBudget) == 0 {
+			break
+		}
+	}
+	if len(tried) == 0 {
 		return false
 	}
 	// An earlier member may have taken the only node that a later one could have. The
 	// planner knows how to avoid that, so it chooses the nodes with every victim gone.
-	s.popTo(count)
-	s.lacking, s.places = lacking, nil
+	undo()
 	all := slices.Clone(s.selection.victims)
 	for n := range s.Cache.Nodes() {
 		for _, c := range s.rank(s.candidatesOn(n), nil, lacking) {
@@ -43,11 +60,12 @@ func (s *search) clearNodes() bool {
 		}
 	}
 	plan := s.Planner.Plan(s.request(all)).Places
-	return plan != nil && s.clearEach(plan)
+	return plan != nil && s.clearEach(plan, nil)
 }
 
-// clearEach puts each member on its node in a plan or, if there is none, on the node whose victims add the least harm.
-func (s *search) clearEach(plan []cache.Place) bool {
+// clearEach puts each member on its node in a plan or, if there is none, on the node
+// whose victims add the least harm. The first member goes on none of the nodes in tried.
+func (s *search) clearEach(plan []cache.Place, tried []*cache.Node) bool {
 	t := s.Planner.NewTrial(s.request(s.selection.victims))
 	defer t.Close()
 	// An option is kept from one member to the next of the same kind, unless its node has changed.
@@ -57,6 +75,8 @@ func (s *search) clearEach(plan []cache.Place) bool {
 		nodes := t.Nodes()
 		if plan != nil {
 			member, nodes = plan[i].Member, []*cache.Node{plan[i].Node}
+		} else if i == 0 && tried != nil {
+			nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *cache.Node) bool { return slices.Contains(tried, n) })
 		}
 		m, size := t.Try(member), t.Sizes(member)[0]
 		if previous == nil || !placement.Alike(previous, member) {
