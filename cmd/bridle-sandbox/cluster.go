@@ -28,6 +28,7 @@ type clusterFlags struct {
 	scheduler       string
 	schedulerConfig string
 	emulatedVersion string
+	podGroups       bool
 }
 
 func (f *clusterFlags) addTo(cmd *cobra.Command) {
@@ -35,6 +36,7 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.scheduler, "scheduler", "", "the scheduler to run (default: yunikorn-scheduler beside this program)")
 	flags.StringVar(&f.schedulerConfig, "scheduler-config", "", "a KubeSchedulerConfiguration for the scheduler")
 	flags.StringVar(&f.emulatedVersion, "emulated-version", "", emulatedVersionUsage)
+	flags.BoolVar(&f.podGroups, "pod-groups", false, "serve the native, Volcano and coscheduling PodGroups, and the kinds that describe topology")
 }
 
 // running is a furnished cluster whose scheduler is ready.
@@ -59,12 +61,17 @@ func (f *clusterFlags) run(cmd *cobra.Command, configMaps []sandbox.Object, use 
 
 	cmd.PrintErrln("Starting etcd, kube-apiserver, the controllers and the scheduler...")
 	var r running
-	if r.cluster, err = sandbox.Start(ctx, sandbox.Options{Program: self, EmulatedVersion: f.emulatedVersion}); err != nil {
+	if r.cluster, err = sandbox.Start(ctx, sandbox.Options{Program: self, EmulatedVersion: f.emulatedVersion, NativeGroups: f.podGroups}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.cluster.Stop()) }()
 	if err := r.cluster.Furnish(ctx); err != nil {
 		return err
+	}
+	if f.podGroups {
+		if err := r.cluster.InstallKinds(ctx); err != nil {
+			return err
+		}
 	}
 	if r.proxy, err = r.cluster.NewProxy(); err != nil {
 		return err
@@ -89,7 +96,7 @@ func (f *clusterFlags) startScheduler(ctx context.Context, r running, program st
 	if err := r.cluster.Create(ctx, namespace, append([]sandbox.Object{fixture.Namespace(namespace)}, configMaps...)...); err != nil {
 		return nil, err
 	}
-	account, err := r.cluster.CreateApacheSchedulerAccount(ctx, namespace)
+	account, err := r.cluster.CreateChartSchedulerAccount(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}

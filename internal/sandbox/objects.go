@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -27,7 +28,7 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
 )
 
-// Object is a built-in API object, or a builder that embeds one.
+// Object is an API object, or a builder that embeds one.
 type Object = fixture.Object
 
 // Create creates the objects in order, and leaves the arguments as they are.
@@ -68,6 +69,14 @@ func (c *Cluster) Get(ctx context.Context, namespace string, object Object) (Obj
 	t, err := c.locate(namespace, object)
 	if err != nil {
 		return nil, err
+	}
+	if _, untyped := t.object.(*unstructured.Unstructured); untyped {
+		stored, result := &unstructured.Unstructured{}, c.request("GET", t.path()).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+		if err := result.Error(); err != nil {
+			return nil, err
+		}
+		text, _ := result.Raw() // It has no error of its own.
+		return stored, stored.UnmarshalJSON(text)
 	}
 	stored, err := c.request("GET", t.path()).Do(ctx).Get()
 	if err != nil {
@@ -163,6 +172,13 @@ func (t target) path() string { return path.Join(t.collection, t.object.GetName(
 func (t target) String() string { return path.Base(t.collection) + "/" + t.object.GetName() }
 
 func (t target) send(ctx context.Context, request *rest.Request) error {
+	if object, untyped := t.object.(*unstructured.Unstructured); untyped {
+		body, err := object.MarshalJSON()
+		if err != nil {
+			return err
+		}
+		return request.SetHeader("Content-Type", runtime.ContentTypeJSON).Param("fieldValidation", metav1.FieldValidationStrict).Body(body).Do(ctx).Error()
+	}
 	body, err := runtime.Encode(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), t.object)
 	if err != nil {
 		return err
@@ -192,6 +208,10 @@ func ReadManifest(file string) ([]Object, error) {
 			continue // only comments
 		}
 		decoded, _, err := decoder.Decode(document, nil, nil)
+		if runtime.IsNotRegisteredError(err) {
+			decoded = &unstructured.Unstructured{}
+			err = sigsyaml.Unmarshal(document, decoded)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}

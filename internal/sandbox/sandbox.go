@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -44,6 +45,8 @@ type Options struct {
 	EmulatedVersion string
 	// APIServerFlags are added to kube-apiserver's command line.
 	APIServerFlags []string
+	// NativeGroups serves Kubernetes' own PodGroups, and has the Job controller make them.
+	NativeGroups bool
 	// NoControllers leaves out the real controllers.
 	NoControllers bool
 	// NoSimulators leaves out the kubelets, the GPU driver and the provisioner.
@@ -67,7 +70,7 @@ type Cluster struct {
 	dir            string
 	files          atomic.Int64
 	metadata       metadata.Interface
-	mapper         meta.RESTMapper
+	mapper         meta.ResettableRESTMapper
 	builtIn        sets.Set[objectKey]
 	stopSimulators context.CancelFunc
 }
@@ -159,7 +162,11 @@ func (c *Cluster) startControlPlane(ctx context.Context, opts Options) (err erro
 		"--emulated-version=" + opts.EmulatedVersion,
 		fmt.Sprintf("--controllers=%t", !opts.NoControllers),
 	}
-	for _, flag := range opts.APIServerFlags {
+	flags := opts.APIServerFlags
+	if opts.NativeGroups {
+		flags = append(nativeGroupFlags(), flags...)
+	}
+	for _, flag := range flags {
 		args = append(args, "--apiserver-flag="+flag)
 	}
 	c.ControlPlane, err = process.Start(process.Command{Program: opts.Program, Args: args, LogFile: c.NewPath("control-plane.log")})
@@ -192,11 +199,11 @@ func (c *Cluster) connect(kubeconfig string) error {
 	if c.metadata, err = metadata.NewForConfig(config); err != nil {
 		return err
 	}
-	groups, err := restmapper.GetAPIGroupResources(c.Client.Discovery())
-	if err != nil {
+	discovery := memory.NewMemCacheClient(c.Client.Discovery())
+	if _, err := discovery.ServerGroups(); err != nil {
 		return fmt.Errorf("discovering the API at %s: %w", config.Host, err)
 	}
-	c.mapper = restmapper.NewDiscoveryRESTMapper(groups)
+	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(discovery)
 	return nil
 }
 

@@ -36,7 +36,10 @@ const (
 		`flowschemas.flowcontrol.apiserver.k8s.io ` +
 		`roles.rbac.authorization.k8s.io rolebindings.rbac.authorization.k8s.io ` +
 		`clusterroles.rbac.authorization.k8s.io clusterrolebindings.rbac.authorization.k8s.io`
-	allResources = webhookResources + "\n" + workloadResources + "\n" + otherResources
+	optionalResources = `podgroups.scheduling.k8s.io compositepodgroups.scheduling.k8s.io workloads.scheduling.k8s.io ` +
+		`podgroups.scheduling.volcano.sh podgroups.scheduling.x-k8s.io hypernodes.topology.volcano.sh ` +
+		`noderesourcetopologies.topology.node.k8s.io numatopologies.nodeinfo.volcano.sh`
+	allResources = webhookResources + "\n" + workloadResources + "\n" + optionalResources + "\n" + otherResources
 )
 
 type objectKey struct{ resource, namespace, name string }

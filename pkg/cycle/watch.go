@@ -14,8 +14,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/claims"
-	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 	"github.com/bridle-scheduler/bridle/pkg/waiting"
 )
 
@@ -37,7 +37,7 @@ func (c *Cycle) Watch(ctx context.Context, ran sets.Set[types.UID], recovered fu
 		{factory.Core().V1().Namespaces().Informer(), func(object metav1.Object) { c.cache.SetNamespace(object.GetName()) }, ignore},
 		{factory.Policy().V1().PodDisruptionBudgets().Informer(), anyChange, anyChange},
 	} {
-		handler, err := source.informer.AddEventHandler(predicates.Follow(
+		handler, err := source.informer.AddEventHandler(kube.Follow(
 			func(object metav1.Object) { c.Post(func() { source.set(object) }) },
 			func(object metav1.Object) { c.Post(func() { source.remove(object) }) },
 		))

@@ -44,6 +44,7 @@ type replica struct {
 	limiter  *kube.Limiter
 	client   kubernetes.Interface
 	recorder *kube.Recorder
+	kinds    *kube.OptionalKinds
 	settings *settings
 
 	host      *predicates.Host
@@ -123,6 +124,9 @@ func (r *replica) warmUp(life, stop context.Context) error {
 	limited := r.limiter.Config(r.base)
 	var err error
 	if r.client, err = kubernetes.NewForConfig(limited); err != nil {
+		return err
+	}
+	if r.kinds, err = kube.NewOptionalKinds(r.base); err != nil {
 		return err
 	}
 	instance, _ := os.Hostname() // It only adorns events.

@@ -19,7 +19,6 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 	"github.com/bridle-scheduler/bridle/internal/metrics"
-	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
 // reconfigure hands a configuration to core, which may refuse it.
@@ -94,7 +93,7 @@ func (s *settings) follow(life, starting context.Context, client kubernetes.Inte
 		informer := coreinformers.NewFilteredConfigMapInformer(client, s.namespace, 0, nil, func(opts *metav1.ListOptions) {
 			opts.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
 		})
-		handler, err := informer.AddEventHandler(predicates.Follow(
+		handler, err := informer.AddEventHandler(kube.Follow(
 			func(changed *v1.ConfigMap) { s.reload(name, changed, recorder) },
 			func(*v1.ConfigMap) { s.reload(name, nil, recorder) },
 		))

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
@@ -30,12 +31,14 @@ import (
 	"k8s.io/kubernetes/pkg/controller/podgc"
 	"k8s.io/kubernetes/pkg/controller/replicaset"
 	"k8s.io/kubernetes/pkg/controller/resourceclaim"
+	"k8s.io/kubernetes/pkg/controller/scheduling/podgroupprotection"
 	serviceaccounts "k8s.io/kubernetes/pkg/controller/serviceaccount"
 	"k8s.io/kubernetes/pkg/controller/statefulset"
 	"k8s.io/kubernetes/pkg/controller/volume/ephemeral"
 	"k8s.io/kubernetes/pkg/controller/volume/persistentvolume"
 	"k8s.io/kubernetes/pkg/controller/volume/pvcprotection"
 	"k8s.io/kubernetes/pkg/controller/volume/pvprotection"
+	"k8s.io/kubernetes/pkg/features"
 )
 
 const workers = 5
@@ -107,9 +110,10 @@ func startControllers(ctx context.Context, admin *rest.Config) error {
 func (m *manager) builders(ctx context.Context) map[string]func(account) (controller, error) {
 	logger := klog.FromContext(ctx)
 	core, apps, resource := m.typed.Core().V1(), m.typed.Apps().V1(), m.typed.Resource().V1()
-	return map[string]func(account) (controller, error){
+	groups := m.typed.Scheduling().V1beta1()
+	builders := map[string]func(account) (controller, error){
 		"job-controller": func(a account) (controller, error) {
-			return job.NewController(ctx, a.client, core.Pods(), m.typed.Batch().V1().Jobs(), nil, nil)
+			return job.NewController(ctx, a.client, core.Pods(), m.typed.Batch().V1().Jobs(), groups.Workloads(), groups.PodGroups())
 		},
 		"replicaset-controller": func(a account) (controller, error) {
 			return replicaset.NewReplicaSetController(ctx, apps.ReplicaSets(), core.Pods(), a.client, replicaset.BurstReplicas), nil
@@ -136,7 +140,7 @@ func (m *manager) builders(ctx context.Context) map[string]func(account) (contro
 				a.client, m.mapper, scales, a.client.Discovery()), nil
 		},
 		"resource-claim-controller": func(a account) (controller, error) {
-			return resourceclaim.NewController(logger, a.client, core.Pods(), m.typed.Scheduling().V1beta1().PodGroups(),
+			return resourceclaim.NewController(logger, a.client, core.Pods(), groups.PodGroups(),
 				resource.ResourceClaims(), resource.ResourceClaimTemplates())
 		},
 		"persistent-volume-binder": func(a account) (controller, error) {
@@ -184,6 +188,12 @@ func (m *manager) builders(ctx context.Context) map[string]func(account) (contro
 			return clusterroleaggregation.NewClusterRoleAggregation(m.typed.Rbac().V1().ClusterRoles(), a.client.RbacV1()), nil
 		},
 	}
+	if utilfeature.DefaultFeatureGate.Enabled(features.GenericWorkload) {
+		builders["podgroup-protection-controller"] = func(a account) (controller, error) {
+			return podgroupprotection.NewPodGroupProtectionController(logger, groups.PodGroups(), core.Pods(), a.client)
+		}
+	}
+	return builders
 }
 
 func (m *manager) garbageCollector(ctx context.Context, a account) (controller, error) {

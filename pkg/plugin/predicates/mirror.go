@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	toolscache "k8s.io/client-go/tools/cache"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/bridle-scheduler/bridle/internal/kube"
 )
 
 // Watcher hears of each change after the framework's cache has taken it in.
@@ -65,36 +65,13 @@ func (h *Host) Node(name string) *v1.Node {
 
 func (h *Host) followPodsAndNodes() error {
 	h.watcher = nobody{}
-	pods, err := h.informers.Core().V1().Pods().Informer().AddEventHandler(Follow(h.setPod, h.removePod))
+	pods, err := h.informers.Core().V1().Pods().Informer().AddEventHandler(kube.Follow(h.setPod, h.removePod))
 	if err != nil {
 		return err
 	}
-	nodes, err := h.informers.Core().V1().Nodes().Informer().AddEventHandler(Follow(h.setNode, h.removeNode))
+	nodes, err := h.informers.Core().V1().Nodes().Informer().AddEventHandler(kube.Follow(h.setNode, h.removeNode))
 	h.handlers = append(h.handlers, pods, nodes)
 	return err
-}
-
-// Follow returns an informer handler that knows objects by UID. After a relist,
-// an informer reports one that was deleted and made again as a mere update.
-func Follow[T metav1.Object](set, remove func(T)) toolscache.ResourceEventHandler {
-	return toolscache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) { set(object.(T)) },
-		UpdateFunc: func(before, after any) {
-			old, current := before.(T), after.(T)
-			if old.GetUID() != current.GetUID() {
-				remove(old)
-			}
-			set(current)
-		},
-		DeleteFunc: func(object any) {
-			if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-				object = tombstone.Obj
-			}
-			if last, ok := object.(T); ok {
-				remove(last)
-			}
-		},
-	}
 }
 
 func (h *Host) setPod(pod *v1.Pod) {

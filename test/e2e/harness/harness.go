@@ -85,7 +85,7 @@ func Register() *Cluster {
 		if kubeconfig := os.Getenv(envKubeconfig); kubeconfig != "" {
 			shared = attach(kubeconfig)
 		} else {
-			shared = start(sandbox.Options{})
+			shared = start(sandbox.Options{NativeGroups: os.Getenv(envVersion) == ""})
 		}
 	})
 	BeforeEach(func() {

@@ -220,3 +220,9 @@ func pointers[T any](items []T) []*T {
 	}
 	return all
 }
+
+// InstallKinds adds other projects' kinds, such as "podgroups.scheduling.volcano.sh". They outlast the spec.
+func (c *Cluster) InstallKinds(names ...string) {
+	GinkgoHelper()
+	Expect(c.Sandbox.InstallKinds(c.ctx, names...)).To(Succeed())
+}

@@ -1,4 +1,4 @@
-package predicates
+package kube
 
 import (
 	"slices"
