@@ -57,6 +57,10 @@ type Config struct {
 	// HoldTimeout is how long room is held for a pod or a gang that gains none.
 	HoldTimeout time.Duration
 	Preferences bool
+	// TopologyLevels are node labels, the widest first.
+	TopologyLevels []string
+	// SortsNodes is set if the queue file has a nodesortpolicy.
+	SortsNodes bool
 	// NodePenalty is how long a node on which many pods failed is avoided.
 	NodePenalty time.Duration
 

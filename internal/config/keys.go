@@ -41,6 +41,7 @@ func (c *Config) keys() []key {
 		{"service.respectDisruptionBudgets", "false", reloads, boolean(&c.RespectDisruptionBudgets)},
 		{"service.holdTimeout", "10m", reloads, duration(&c.HoldTimeout, time.Nanosecond)},
 		{"service.preferences", "true", reloads, boolean(&c.Preferences)},
+		{"service.topologyLevels", "", reloads | lenient, words(&c.TopologyLevels, validation.IsQualifiedName)},
 		{"service.nodePenalty", "1m", reloads, duration(&c.NodePenalty, 0)},
 		{"service.leaderElection", "false", restartOnly, boolean(&c.LeaderElection)},
 		{"service.leaseDuration", "15s", restartOnly, duration(&c.LeaseDuration, 2*time.Second)},

@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/apache/yunikorn-core/pkg/common/configs"
 )
@@ -59,6 +60,9 @@ func (c *Config) readQueueFile(r *report, at place, written string, running *Con
 	if n.file(at, file); len(r.refusal) > before {
 		return
 	}
+	c.SortsNodes = slices.ContainsFunc(file.Partitions, func(p partition) bool {
+		return strings.EqualFold(p.Name.value, configs.DefaultPartition) && (p.NodeSortPolicy.Type.value != "" || len(p.NodeSortPolicy.ResourceWeights) > 0)
+	})
 	spellForCore(file)
 	if culprit, err := validateWithCore(at, file); err != nil {
 		// A file may be valid only as core misreads it, such as one with more

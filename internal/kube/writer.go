@@ -7,7 +7,10 @@ import (
 
 	"go.uber.org/zap"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 )
@@ -24,6 +27,7 @@ const (
 // WriterOptions are what a Writer needs.
 type WriterOptions struct {
 	Client   kubernetes.Interface
+	Dynamic  dynamic.Interface
 	Recorder *Recorder
 	Log      *zap.Logger
 	// Pod returns the last seen state of an unfinished pod, or nil.
@@ -65,6 +69,23 @@ func (e SetCondition) queue(w *Writer) {
 		delay = settleTime
 	}
 	w.conditions.add(job{"condition", string(e.UID)}, delay, func(ctx context.Context) error { return w.setCondition(ctx, e) })
+}
+
+func (e PatchStatus) queue(w *Writer) {
+	var subresource []string
+	if e.Resource.HasStatus {
+		subresource = []string{"status"}
+	}
+	w.conditions.add(job{"status of " + e.Resource.GroupResource().String(), e.Namespace + "/" + e.Name}, 0, func(ctx context.Context) error {
+		_, err := w.Dynamic.Resource(e.Resource.GroupVersionResource).Namespace(e.Namespace).Patch(ctx, e.Name, e.Type, e.Patch, metav1.PatchOptions{}, subresource...)
+		switch {
+		case apierrors.IsForbidden(err), apierrors.IsInvalid(err):
+			w.Log.Warn("The status of a group cannot be written", zap.Error(err))
+		case !apierrors.IsConflict(err):
+			return ignoreGone(err)
+		}
+		return nil
+	})
 }
 
 func (e FailPod) queue(w *Writer) {
@@ -134,7 +155,7 @@ func (l *lane) do(ctx context.Context, j job) {
 	}
 	if err := (*w)(ctx); err != nil {
 		if l.queue.NumRequeues(j) == 0 && ctx.Err() == nil {
-			l.log.Warn("A write to a pod failed, and will be repeated", zap.String("write", j.verb), zap.String("pod", j.object), zap.Error(err))
+			l.log.Warn("A write failed, and will be repeated", zap.String("write", j.verb), zap.String("object", j.object), zap.Error(err))
 		}
 		l.queue.AddRateLimited(j)
 		return

@@ -52,6 +52,14 @@ type CreatePod struct {
 	Answered func(err error, refused bool)
 }
 
+// PatchStatus writes the status of a PodGroup. A conflict ends it, since the newer group brings a newer patch.
+type PatchStatus struct {
+	Resource        Served
+	Namespace, Name string
+	Type            types.PatchType
+	Patch           []byte
+}
+
 // PodReference names a pod in an event.
 func PodReference(pod *v1.Pod) v1.ObjectReference {
 	return v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}

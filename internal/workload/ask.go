@@ -27,6 +27,8 @@ type Ask struct {
 	// RequiredNode is the node that a DaemonSet made the pod for.
 	RequiredNode string
 	Created      time.Time
+	// Topology counts only for a pod of a gang.
+	Topology PodTopology
 	// Tags are core's allocation tags, without the one for RequiredNode.
 	Tags map[string]string
 }
@@ -52,6 +54,7 @@ func NewAsk(pod *v1.Pod, pc *schedulingv1.PriorityClass, opts Options) (*Ask, []
 		RequiredNode:  requiredNode(pod),
 		Created:       pod.CreationTimestamp.Time,
 		Tags:          allocationTags(pod),
+		Topology:      readTopology(pod, &w),
 	}
 	if ask.Placeholder || !opts.DisableGangs {
 		ask.TaskGroup = pod.Annotations[AnnotationTaskGroupName]

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,4 +20,19 @@ func (r Resources) HasDevices() bool {
 		}
 	}
 	return false
+}
+
+// CompareSizes orders sizes by their devices, then their CPU and then their memory, the smallest first.
+func CompareSizes(a, b Resources) int {
+	memory := string(v1.ResourceMemory)
+	return cmp.Or(cmp.Compare(a.devices(), b.devices()), cmp.Compare(a[ResourceCPU], b[ResourceCPU]), cmp.Compare(a[memory], b[memory]))
+}
+
+func (r Resources) devices() (count int64) {
+	for name, amount := range r {
+		if IsDevice(name) {
+			count += amount
+		}
+	}
+	return count
 }

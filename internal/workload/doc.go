@@ -1,4 +1,4 @@
-// Package workload translates pods, namespaces and nodes into what core
+// Package workload translates pods, PodGroups, namespaces and nodes into what core
 // schedules: applications, gangs, asks and resources. It owns the labels and
 // annotations that YuniKorn users write, and the form of a placeholder pod.
 //
@@ -14,6 +14,6 @@ type Options struct {
 	// rather than one that it shares with the pods of the same namespace, user
 	// and queue.
 	UniqueAppIDs bool
-	// DisableGangs ignores task groups.
+	// DisableGangs ignores task groups and PodGroups.
 	DisableGangs bool
 }

@@ -8,11 +8,16 @@ import (
 	"strings"
 )
 
-// Gang is the pods of an application that start together or not at all.
+// Gang is the pods of an application or a group that start together or not at all.
 type Gang struct {
+	// Groups are members of a known size, for which placeholders can stand in. YuniKorn's annotations declare those.
 	Groups []TaskGroup
 	Policy
-	// Unusable is set if the task groups cannot be read and the pods must not run without them.
+	// Quorum is what a PodGroup declares instead. Its members must exist, and it waits however long it takes.
+	Quorum *Quorum
+	// MinResources is what it needs in all, also for pods that are created only once the first one runs.
+	MinResources Resources
+	// Unusable is set if the definition cannot be read and the pods must not run without it.
 	Unusable error
 }
 

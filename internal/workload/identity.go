@@ -24,8 +24,7 @@ const (
 // a label. A generated id is then incomplete: the scheduler completes it, in the
 // same way for a pod with that label as for a pod with no id at all.
 func ApplicationID(pod *v1.Pod, opts Options) string {
-	// A label must not end in a dash.
-	shared := strings.TrimRight(prefix("yunikorn-"+namespaceOf(pod)+"-autogen", validation.LabelValueMaxLength), "-")
+	shared := sharedID(pod)
 	generated := shared
 	if opts.UniqueAppIDs {
 		generated = prefix(namespaceOf(pod), uniqueNamespaceLength) + uniqueSuffix
@@ -53,6 +52,17 @@ func submitterSuffix(pod *v1.Pod) string {
 	groups := slices.Compact(slices.Sorted(slices.Values(user.Groups)))
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", user.User, groups, queue))
 	return fmt.Sprintf("-%x", sum[:8])
+}
+
+// LeavesApplicationOpen reports whether a pod has no id but one that is generated, by the webhook or otherwise.
+func LeavesApplicationOpen(pod *v1.Pod) bool {
+	id := idSources().value(pod)
+	return id == "" || id == sharedID(pod) || strings.HasSuffix(id, uniqueSuffix)
+}
+
+func sharedID(pod *v1.Pod) string {
+	// A label must not end in a dash.
+	return strings.TrimRight(prefix("yunikorn-"+namespaceOf(pod)+"-autogen", validation.LabelValueMaxLength), "-")
 }
 
 // NamesApplication reports whether a pod has an application id of its own

@@ -32,6 +32,15 @@ const (
 	annotationOldPlaceholder   = domain + "placeholder"
 )
 
+// The keys by which pods name other projects' groups and tasks.
+const (
+	annotationVolcanoGroup = "scheduling.k8s.io/group-name"
+	keyVolcanoTask         = "volcano.sh/task-spec"
+	labelCoschedulingGroup = "scheduling.x-k8s.io/pod-group"
+	// annotationReserveOf has the kind and the name of a placeholder's group. The group's own key would make it count as a member.
+	annotationReserveOf = sicommon.DomainYuniKornInternal + "pod-group"
+)
+
 // Namespace annotations.
 const (
 	annotationQuota        = domain + "namespace.quota"

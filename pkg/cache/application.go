@@ -24,19 +24,37 @@ type appKey struct{ namespace, id string }
 // Application lives from its first pod to its last.
 type Application struct {
 	*workload.Application
-	// Gang is nil unless its first pod defines one.
+	// Gang is nil unless its first pod defines task groups. It then has all of its pods.
 	Gang *Gang
-	// Pods are all of its pods, and Pending those in that state.
-	Pods, Pending map[types.UID]*Pod
+	*PodSet
 	// Arrival is that of its first pod. It must not change, since core sorts by it.
 	Arrival uint64
 	// Failure is empty unless the application has been given up.
 	Failure string
 
-	// owner is the originator: the pod that started it, and owns its placeholders.
-	owner workload.Owner
 	// warnings about its definition wait for the pod that they came from.
 	warnings map[types.UID][]workload.Warning
+}
+
+// PodSet is the pods of an application or of a gang.
+type PodSet struct {
+	// Pods are all of them, and Pending those in that state.
+	Pods, Pending map[types.UID]*Pod
+	// owner is the originator: the pod that came first, and owns the placeholders.
+	owner workload.Owner
+}
+
+func newPodSet(first *v1.Pod) *PodSet {
+	return &PodSet{Pods: map[types.UID]*Pod{}, Pending: map[types.UID]*Pod{}, owner: workload.OwnerOf(first)}
+}
+
+// track brings a set up to date with the state of one of its pods.
+func (s *PodSet) track(p *Pod) {
+	if p.State == Pending {
+		s.Pending[p.Key] = p
+	} else {
+		delete(s.Pending, p.Key)
+	}
 }
 
 // Originator reports whether a pod has started the application.
@@ -51,8 +69,8 @@ func (c *Cache) keyOf(pod *v1.Pod) appKey {
 	return appKey{pod.Namespace, workload.ApplicationID(pod, c.opts.Workload)}
 }
 
-func (app *Application) oldestRealPod() (oldest *Pod) {
-	for _, p := range app.Pods {
+func (s *PodSet) oldestRealPod() (oldest *Pod) {
+	for _, p := range s.Pods {
 		if !p.Placeholder && !p.Leaving() && (oldest == nil || ByAge(p, oldest) < 0) {
 			oldest = p
 		}
@@ -70,7 +88,7 @@ func (c *Cache) priorityClass(pod *v1.Pod) *schedulingv1.PriorityClass {
 // define reads the application that a pod would start.
 func (c *Cache) define(pod *v1.Pod) *Application {
 	definition, warnings := workload.NewApplication(pod, c.opts.Namespace(pod.Namespace), c.opts.Workload)
-	app := &Application{Application: definition, Pods: map[types.UID]*Pod{}, Pending: map[types.UID]*Pod{}, owner: workload.OwnerOf(pod)}
+	app := &Application{Application: definition, PodSet: newPodSet(pod)}
 	if len(warnings) > 0 {
 		app.warnings = map[types.UID][]workload.Warning{pod.UID: warnings}
 	}
@@ -82,10 +100,19 @@ func (c *Cache) define(pod *v1.Pod) *Application {
 
 // join puts a pod in its application, which it starts if it is the first, unless it must wait at the gate.
 func (c *Cache) join(p *Pod) {
+	c.nameGroup(p, p.Object)
 	key := c.keyOf(p.Object)
+	if p.podGroup != nil {
+		if id, byGroup := c.applicationOf(p); byGroup {
+			key.id = id
+		}
+	}
 	app, known := c.apps[key]
 	if !known {
 		app = c.define(p.Object)
+		if app.ID = key.id; app.Queue == "" && p.podGroup != nil && p.podGroup.Spec != nil {
+			app.Queue = p.podGroup.Spec.Queue
+		}
 	}
 	if cause, gated := c.gate(p, app, known); gated {
 		c.keepGated(p, key, cause, app.warnings[p.Object.UID])
@@ -97,7 +124,10 @@ func (c *Cache) join(p *Pod) {
 		app.Arrival = p.Arrival
 	}
 	ask, warnings := workload.NewAsk(p.Object, c.priorityClass(p.Object), c.opts.Workload)
-	ask, mismatches := app.Application.Gang.Match(ask)
+	var mismatches []workload.Warning
+	if c.applyPriority(p, ask); !ask.Placeholder || p.podGroup == nil {
+		ask, mismatches = app.Application.Gang.Match(ask)
+	}
 	p.App, p.Ask, p.since = app, ask, c.now()
 	app.Pods[p.Key] = p
 	c.reportInput(p, slices.Concat(app.warnings[p.Key], warnings, mismatches))
@@ -120,10 +150,10 @@ func (c *Cache) start(p *Pod) {
 	}
 	c.move(p, Pending, nil)
 	c.inform(p, "Scheduling", "The pod is queued in application "+p.App.ID)
-	if p.Group != nil && !p.Placeholder {
+	if p.Group != nil && !p.Placeholder && p.TaskGroup != "" {
 		c.record(p, v1.EventTypeNormal, workload.ReasonGangScheduling, "TaskGroupMatch", fmt.Sprintf("The pod is a member of task group %q", p.TaskGroup))
 	}
-	if p.App.Gang == nil && !p.Placeholder {
+	if p.Gang == nil && !p.Placeholder {
 		c.waitAlone(p)
 	}
 }
@@ -131,7 +161,7 @@ func (c *Cache) start(p *Pod) {
 // leave takes a pod off its node and out of its application.
 func (c *Cache) leave(p *Pod, state State) {
 	if p.App != nil && p.State != Failed {
-		if p.App.Gang != nil {
+		if p.Gang != nil {
 			c.leaveGang(p)
 		}
 		delete(p.App.Pods, p.Key)
@@ -139,20 +169,21 @@ func (c *Cache) leave(p *Pod, state State) {
 	if p.Ask != nil {
 		c.move(p, state, nil)
 	}
-	p.State, p.Group = state, nil
+	p.State, p.Group, p.Gang = state, nil, nil
 }
 
-// advance takes an application as far as it can go after any change to it.
-func (c *Cache) advance(app *Application) {
-	if c.apps[app.key()] != app {
-		return
+// touch has the next Settle look at a pod's application and gang.
+func (c *Cache) touch(p *Pod) {
+	c.changedApps.add(p.App)
+	if p.Gang != nil {
+		c.changedGangs.add(p.Gang)
 	}
-	if app.Gang != nil {
-		c.advanceGang(app.Gang)
-	}
-	if len(app.Pods) == 0 {
+}
+
+// endIfEmpty ends an application that has no pod.
+func (c *Cache) endIfEmpty(app *Application) {
+	if c.apps[app.key()] == app && len(app.Pods) == 0 {
 		delete(c.apps, app.key())
-		delete(c.gangs, app.Gang)
 		c.changes.ended = append(c.changes.ended, app)
 		c.retryGated(app.key())
 	}

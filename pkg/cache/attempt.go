@@ -25,6 +25,7 @@ func (c *Cache) Assume(u *Unit, places []Place) {
 	for _, place := range places {
 		p := place.Member.Pod
 		p.essential, p.Displaced = u.Gang != nil, slices.Compact(append(p.Displaced, displaced...))
+		p.replaced = p.replaced || (p.essential && u.Gang.hasQuorum()) // A second attempt must not eat into the reserve.
 		if !p.Placeholder {
 			p.Size = place.Size
 			c.ledger.Assume(p.Key, place.Node.Name, place.Member.devicesIn(place.Size))
@@ -77,7 +78,7 @@ func (c *Cache) RolledBack(uid types.UID, failure Failure) {
 		c.charge(p)
 	}
 	c.noteFailure(p, failure)
-	if p.App.Gang == nil {
+	if p.Gang == nil {
 		c.waitAlone(p)
 	} else if p.essential {
 		c.rolledBackInGang(place, failure, preempted)

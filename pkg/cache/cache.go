@@ -53,6 +53,16 @@ type Cache struct {
 	leaving map[types.UID]*Pod
 	gangs   map[*Gang]struct{}
 	holds   []*Hold
+
+	groups map[workload.GroupKey]*PodGroup
+	// unreadable has why the groups of a kind cannot be read.
+	unreadable map[workload.GroupKind]error
+	// quotas are the ResourceQuotas, by namespace.
+	quotas map[string][]workload.Quota
+	// workloadRefs is nil unless pods can name a Workload in the form of Kubernetes 1.35. It has those that have been seen.
+	workloadRefs map[types.UID]string
+	// passedOver are the gangs in which a pod has been.
+	passedOver changed[*Gang]
 	// spareIndexes are those of removed nodes, and indexes counts all that were ever given out.
 	spareIndexes []int
 	indexes      int
@@ -61,14 +71,16 @@ type Cache struct {
 	// nextTimer is no later than the earliest timer of a gang, and zero if none runs.
 	nextTimer time.Time
 
-	changedApps changed[*Application]
-	changes     struct {
+	changedApps  changed[*Application]
+	changedGangs changed[*Gang]
+	changes      struct {
 		pods         changed[*Pod]
 		units        changed[*Unit]
 		nodes, freed changed[*Node]
 		altered      []NodeChange
 		ended        []*Application
 		released     []*Hold
+		groups       bool
 	}
 }
 
@@ -85,6 +97,8 @@ type Changes struct {
 	Units    []*Unit
 	Ended    []*Application
 	Released []*Hold
+	// Groups is set if the status of a PodGroup may be out of date for another reason than these.
+	Groups bool
 }
 
 // New returns an empty Cache.
@@ -98,6 +112,10 @@ func New(opts Options) *Cache {
 		gated:   map[appKey]map[types.UID]*Pod{},
 		leaving: map[types.UID]*Pod{},
 		gangs:   map[*Gang]struct{}{},
+
+		groups:     map[workload.GroupKey]*PodGroup{},
+		unreadable: map[workload.GroupKind]error{},
+		quotas:     map[string][]workload.Quota{},
 	}
 }
 
@@ -106,17 +124,25 @@ func New(opts Options) *Cache {
 func (c *Cache) Settle() Changes {
 	c.fireTimers()
 	c.recharge()
-	for apps := c.changedApps.take(); len(apps) > 0; apps = c.changedApps.take() {
-		for _, app := range apps {
-			c.advance(app)
+	if len(c.changes.altered) > 0 {
+		c.forgetPassedOver()
+	}
+	for len(c.changedGangs.list)+len(c.changedApps.list) > 0 {
+		for _, g := range c.changedGangs.take() {
+			c.advanceGang(g)
+		}
+		if len(c.changedGangs.list) == 0 {
+			for _, app := range c.changedApps.take() {
+				c.endIfEmpty(app)
+			}
 		}
 	}
 	h := &c.changes
 	changes := Changes{
 		Pods: h.pods.take(), Nodes: h.nodes.take(), Freed: h.freed.take(), Units: h.units.take(),
-		Altered: h.altered, Ended: h.ended, Released: h.released,
+		Altered: h.altered, Ended: h.ended, Released: h.released, Groups: h.groups,
 	}
-	h.altered, h.ended, h.released = nil, nil, nil
+	h.altered, h.ended, h.released, h.groups = nil, nil, nil, false
 	return changes
 }
 

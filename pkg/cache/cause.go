@@ -71,7 +71,7 @@ func (c Cause) Same(other Cause) bool {
 // Explain shows a cause on a pod that has no node, unless the pod says that already.
 func (c *Cache) Explain(p *Pod, cause Cause) {
 	if p.Group != nil {
-		cause.timerStart = p.App.Gang.timerStart
+		cause.timerStart = p.Gang.timerStart
 	}
 	if cause.Same(p.Cause) {
 		return

@@ -50,7 +50,7 @@ func (c *Cache) recharge() {
 		// What a missing member would be charged depends on the devices that there are.
 		for g := range c.gangs {
 			if g.namesDevices() && g.Unit.HasMissing() {
-				c.changedApps.add(g.app)
+				c.changedGangs.add(g)
 			}
 		}
 	}

@@ -96,6 +96,6 @@ func (c *Cache) setLeavesBy(p *Pod, by time.Time) {
 	p.Group.count(p, +1)
 	c.changes.pods.add(p)
 	if p.App != nil {
-		c.changedApps.add(p.App)
+		c.touch(p)
 	}
 }

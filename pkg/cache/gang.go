@@ -1,7 +1,9 @@
 package cache
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -29,9 +31,10 @@ const (
 	phaseClosed
 )
 
-// Gang is the progress of an application's task groups.
+// Gang is the progress of an application's task groups, or of a PodGroup's quorum.
 type Gang struct {
 	workload.Policy
+	*PodSet
 	Groups []*Group
 	// Unit is the pods that it lacks of its minimum.
 	Unit *Unit
@@ -48,6 +51,13 @@ type Gang struct {
 	short bool
 	// ownerDeleted is set if the originator took the placeholders with it.
 	ownerDeleted bool
+	// hasTopology is set once any of its pods wants to be near others.
+	hasTopology bool
+	// allAlone is set if all its waiting pods but those that have arrived since are units by themselves.
+	allAlone bool
+	arrived  []*Pod
+
+	quorumState
 	placeholderOrders
 
 	timerStart                           time.Time
@@ -80,7 +90,7 @@ type Group struct {
 
 func newGang(app *Application) *Gang {
 	definition := app.Application.Gang
-	g := &Gang{Policy: definition.Policy, app: app}
+	g := &Gang{Policy: definition.Policy, PodSet: app.PodSet, app: app}
 	g.Unit, g.requests = &Unit{App: app, Gang: g}, map[string]*placeholderRequest{}
 	for i := range definition.Groups {
 		if group := &definition.Groups[i]; group.MinMember > 0 {
@@ -88,6 +98,20 @@ func newGang(app *Application) *Gang {
 		}
 	}
 	return g
+}
+
+// Name says which gang it is, within its namespace.
+func (g *Gang) Name() string {
+	if g.hasQuorum() {
+		return "PodGroup " + g.root.key.Name
+	}
+	return "application " + g.app.ID
+}
+
+func (c *Cache) gangsInOrder() []*Gang {
+	return slices.SortedFunc(maps.Keys(c.gangs), func(a, b *Gang) int {
+		return cmp.Or(cmp.Compare(a.app.Arrival, b.app.Arrival), cmp.Compare(a.Name(), b.Name()))
+	})
 }
 
 // WholeWithout reports whether the gang would have all that it needs if each group lost some pods.
@@ -115,12 +139,53 @@ func (group *Group) count(p *Pod, sign int) {
 	}
 }
 
-// joinGang puts a pod that has no state yet in its task group, if it has one.
+// gangOf returns the gang that a pod belongs in, or nil. Task groups come before a PodGroup.
+func (c *Cache) gangOf(p *Pod) *Gang {
+	if p.App.Gang != nil || p.podGroup == nil {
+		return p.App.Gang
+	}
+	root, _ := c.rootOf(p.podGroup)
+	if root == nil {
+		return nil
+	}
+	if root.gang == nil {
+		root.gang = newQuorumGang(root, p)
+	}
+	return root.gang
+}
+
+// changeGang moves a pod whose groups have changed, if it belongs elsewhere now.
+func (c *Cache) changeGang(p *Pod) {
+	if c.gangOf(p) == p.Gang {
+		return
+	}
+	if old := p.Gang; old != nil {
+		c.leaveGang(p)
+		p.Group.count(p, -1)
+		delete(old.Pending, p.Key)
+		c.touch(p)
+	}
+	c.setUnit(p, nil)
+	p.Group, p.essential = nil, false
+	c.joinGang(p)
+	p.Group.count(p, +1)
+	c.move(p, p.State, p.Node)
+	if p.Gang != nil && p.State == Running {
+		c.boundInGang(p, false)
+	} else if p.Gang == nil && p.State == Pending && !p.Placeholder {
+		c.waitAlone(p)
+	}
+}
+
+// joinGang puts a pod in its gang and its task group, if it has them.
 func (c *Cache) joinGang(p *Pod) {
-	g := p.App.Gang
-	if g != nil {
-		c.gangs[g] = struct{}{}
-		if at := slices.IndexFunc(g.Groups, func(group *Group) bool { return group.Name == p.TaskGroup }); at >= 0 {
+	g := c.gangOf(p)
+	if p.Gang = g; g != nil {
+		c.gangs[g], g.Pods[p.Key] = struct{}{}, p
+		g.hasTopology = g.hasTopology || p.Topology != workload.PodTopology{}
+		if at := slices.IndexFunc(g.Groups, func(group *Group) bool { return group.Name == p.TaskGroup }); g.hasQuorum() && !p.Placeholder {
+			p.Group = g.members()
+		} else if at >= 0 {
 			p.Group = g.Groups[at]
 		}
 	}
@@ -136,7 +201,7 @@ func (c *Cache) joinGang(p *Pod) {
 }
 
 func (c *Cache) boundInGang(p *Pod, expected bool) {
-	g := p.App.Gang
+	g := p.Gang
 	if p.Placeholder {
 		c.placeholderBound(p, expected)
 	} else if p.Group != nil {
@@ -155,7 +220,7 @@ func (c *Cache) boundInGang(p *Pod, expected bool) {
 // rolledBackInGang keeps the room of a member whose gang has started, or may have.
 func (c *Cache) rolledBackInGang(place Place, failure Failure, preempted bool) {
 	p := place.Member.Pod
-	g := p.App.Gang
+	g := p.Gang
 	g.unwinding = g.unwinding || failure.Step != StepBind
 	if p.keepUntil.IsZero() {
 		p.keepUntil = c.now().Add(g.timeout())
@@ -177,13 +242,14 @@ func (c *Cache) loseFromGang(p *Pod) {
 	switch {
 	case p.Placeholder:
 		c.placeholderLost(p)
-	case p.State == Running:
-		p.Group.lost++
+	case p.State != Running:
+	case !p.Gang.hasQuorum() || p.Preempted() || p.Object.DeletionTimestamp != nil:
+		p.Group.lost++ // The member of a quorum that has merely finished is lost only once it shows as failed.
 	}
 }
 
 func (c *Cache) leaveGang(p *Pod) {
-	g := p.App.Gang
+	g := p.Gang
 	if p.Group != nil && !p.Leaving() {
 		c.loseFromGang(p)
 	}
@@ -196,16 +262,22 @@ func (c *Cache) leaveGang(p *Pod) {
 	case p.Group != nil && p.State != Running:
 		g.gatherAt = c.after(gatherTime)
 	}
-	if p.App.Originator(p) && p.Object.DeletionTimestamp != nil {
+	if p.Key == g.owner.UID && p.Object.DeletionTimestamp != nil {
 		g.ownerDeleted = true
 	}
+	delete(g.Pods, p.Key)
 }
 
 // advanceGang makes every transition that is due, and then forms the gang's unit.
 func (c *Cache) advanceGang(g *Gang) {
+	if _, lives := c.gangs[g]; !lives {
+		return
+	}
 	g.unwinding = g.unwinding && g.binding > 0
 	switch {
-	case len(g.app.Pods) == g.placeholders:
+	case g.hasQuorum():
+		c.advanceQuorum(g)
+	case len(g.Pods) == g.placeholders:
 		c.idle(g)
 	case g.phase == phaseClosed && g.placeholders == 0:
 		// It has a real pod only because something else has bound that.
@@ -219,14 +291,22 @@ func (c *Cache) advanceGang(g *Gang) {
 	c.checkMinimum(g)
 	c.formUnit(g)
 	c.orderPlaceholders(g)
+	if len(g.Pods) > 0 {
+		return
+	}
+	delete(c.gangs, g)
+	if g.hasQuorum() {
+		g.root.gang = nil
+		c.dropGroupIfUnused(g.root)
+	}
 }
 
 // lostAll reports whether new pods wait, and nothing is left of those that ran.
 func (g *Gang) lostAll() bool {
-	if len(g.app.Pending) == 0 || slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled > 0 }) {
+	if len(g.Pending) == 0 || slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled > 0 }) {
 		return false
 	}
-	for _, p := range g.app.Pods {
+	for _, p := range g.Pods {
 		if p.Node != nil && !p.Leaving() {
 			return false
 		}
@@ -251,7 +331,7 @@ func (c *Cache) checkMinimum(g *Gang) {
 	short := g.phase == phaseRunning && lost > 0 && filled > 0 && filled < required
 	if short && !g.short {
 		c.tellGang(g, v1.EventTypeWarning, "GangBelowMinimum",
-			fmt.Sprintf("The gang of application %s is below its minimum: %d of %d members have a node", g.app.ID, filled, required))
+			fmt.Sprintf("The gang of %s is below its minimum: %d of %d members have a node", g.Name(), filled, required))
 	}
 	g.short = short
 }

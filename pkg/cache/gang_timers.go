@@ -2,8 +2,6 @@ package cache
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -18,8 +16,10 @@ const (
 
 func (g *Gang) timeout() time.Duration { return cmp.Or(g.Timeout, defaultGangTimeout) }
 
-// TimerStarted reports whether the gang's timeout has begun.
-func (g *Gang) TimerStarted() bool { return !g.timerStart.IsZero() }
+// TimerStarted reports whether the gang has no timeout that is yet to begin.
+func (g *Gang) TimerStarted() bool {
+	return !g.timerStart.IsZero() || (g.hasQuorum() && g.phase == phaseWaiting)
+}
 
 // StartTimer begins a gang's timeout, unless it has begun.
 func (c *Cache) StartTimer(g *Gang) {
@@ -52,14 +52,14 @@ func (c *Cache) fireTimers() {
 		return
 	}
 	c.nextTimer = time.Time{}
-	for _, g := range slices.SortedFunc(maps.Keys(c.gangs), func(a, b *Gang) int { return cmp.Compare(a.app.Arrival, b.app.Arrival) }) {
+	for _, g := range c.gangsInOrder() {
 		fired := func(timer *time.Time) bool {
 			if timer.IsZero() || timer.After(now) {
 				c.wakeBy(*timer)
 				return false
 			}
 			*timer = time.Time{}
-			c.changedApps.add(g.app)
+			c.changedGangs.add(g)
 			return true
 		}
 		fired(&g.gatherAt)
@@ -83,14 +83,16 @@ func (c *Cache) fireTimers() {
 func (c *Cache) timeOut(g *Gang) {
 	g.TimedOut = true
 	if g.placeholders > 0 || g.phase == phaseWaiting {
-		c.tellGang(g, v1.EventTypeWarning, "PlaceholderTimeOut", "The placeholders of application "+g.app.ID+" have timed out")
+		c.tellGang(g, v1.EventTypeWarning, "PlaceholderTimeOut", "The placeholders of "+g.Name()+" have timed out")
 	}
 	if g.phase != phaseRunning {
 		return
 	}
-	c.dropPlaceholders(g)
+	if c.dropPlaceholders(g); g.hasQuorum() {
+		return
+	}
 	waiting := map[*Group]int{}
-	for _, p := range g.app.Pending {
+	for _, p := range g.Pending {
 		if g.Hard && !p.Placeholder {
 			waiting[p.Group]++ // A Hard gang's members never go one by one.
 		}
@@ -105,6 +107,12 @@ func (c *Cache) giveUp(g *Gang, message string) {
 	if obstacle := g.obstacle(); obstacle != "" {
 		message += ": " + obstacle
 	}
+	if g.hasQuorum() {
+		c.tellGang(g, v1.EventTypeWarning, "GangSchedulingFailed", message+". It starts without room for its pods to come.")
+		g.noReserve = true
+		c.endGang(g, g.phase)
+		return
+	}
 	g.TimedOut = true
 	if g.Hard {
 		c.failGang(g, reasonTimeout, message)
@@ -117,7 +125,7 @@ func (c *Cache) giveUp(g *Gang, message string) {
 func (c *Cache) failGang(g *Gang, reason, message string) {
 	g.app.Failure = reason
 	c.endGang(g, phaseClosed)
-	for _, p := range inOrder(g.app.Pending) {
+	for _, p := range inOrder(g.Pending) {
 		c.fail(p, reason, message)
 	}
 }
@@ -138,5 +146,5 @@ func (c *Cache) endGang(g *Gang, next phase) {
 	g.phase = next
 	g.timeoutAt, g.idleAt = time.Time{}, time.Time{}
 	c.dropPlaceholders(g)
-	c.changedApps.add(g.app)
+	c.changedGangs.add(g)
 }

@@ -17,15 +17,29 @@ type lineUp struct {
 	slots                  map[*Group][]*Pod
 	replaced               []*Pod
 	enlarged               bool
+	// urgent is set if the members are the rest of a gang that has started.
+	urgent bool
+	// short has what is missing for each pod whose quorum lacks pods. Those that are behind wait for the members.
+	short  map[*Pod]string
+	behind map[*Pod]bool
 }
 
 // formUnit decides which pods make up the gang's unit, and which go alone or wait for it.
 func (c *Cache) formUnit(g *Gang) {
 	u := g.Unit
-	if g.awaitsOrders() || (g.phase == phaseRunning && len(g.app.Pending) == 0 && g.placeholders == 0 && !u.Waiting() && u.Hold == nil && !g.lacksPlaceholders()) {
+	if g.awaitsOrders() || g.gathersQuorum() {
 		return
 	}
-	pending := inOrder(g.app.Pending)
+	arrived := g.arrived
+	if g.arrived = nil; g.isComplete() {
+		for _, p := range arrived {
+			if p.Gang == g && p.State == Pending && p.Unit == nil && !p.Leaving() {
+				c.waitAlone(p)
+			}
+		}
+		return
+	}
+	pending := inOrder(g.Pending)
 	members, line := c.lineUp(g, pending)
 	gathering := len(line.standIns) > 0 && !g.gatherAt.IsZero() && u.Hold == nil
 	inFlight := g.binding > 0 && (g.phase == phaseWaiting || g.unwinding)
@@ -41,18 +55,23 @@ func (c *Cache) formUnit(g *Gang) {
 	if gathering || inFlight || obstructed {
 		members = nil
 	}
-	u.Slots, u.Urgent, u.CompleteBy = line.slots, g.phase == phaseRunning, g.gatherAt
+	u.Slots, u.Urgent, u.CompleteBy = line.slots, line.urgent, g.gatherAt
 	if !sameMembers(u.Members, members) || !slices.Equal(u.Replaced, line.replaced) {
 		u.Replaced = line.replaced
 		c.setMembers(u, members)
 	}
+	g.allAlone = len(essential)+len(line.short)+len(line.behind) == 0
 	for _, p := range pending {
 		switch {
 		case p.Leaving():
 			c.setUnit(p, nil)
 		case essential[p] && len(members) > 0:
 			c.setUnit(p, u)
-		case !essential[p] && !p.Placeholder && (g.phase == phaseRunning || g.phase == phaseOver):
+		case line.short[p] != "":
+			if c.setUnit(p, nil); g.gatherAt.IsZero() {
+				c.Explain(p, Cause{Kind: CauseGang, Message: fmt.Sprintf("Waiting for the gang of %s: %s", g.Name(), line.short[p])})
+			}
+		case !essential[p] && !p.Placeholder && !line.behind[p] && g.letsOthersGo():
 			if p.Unit == nil || p.Unit != p.own {
 				c.waitAlone(p)
 			}
@@ -65,12 +84,29 @@ func (c *Cache) formUnit(g *Gang) {
 	}
 }
 
+// isComplete reports whether a gang needs nothing, so that further pods go alone without a look at all the others.
+func (g *Gang) isComplete() bool {
+	if g.phase != phaseRunning || g.placeholders > 0 || g.Unit.Waiting() || g.Unit.Hold != nil || g.lacksPlaceholders() {
+		return false
+	}
+	if len(g.Pending) == 0 {
+		return true
+	}
+	return g.allAlone && (!g.hasQuorum() || (len(g.definition.Quorum.Splits) == 0 && g.definition.Unusable == nil)) &&
+		!slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.members < group.Required })
+}
+
+// letsOthersGo reports whether pods that the minimum does not need may start. A quorum has said so for each of them.
+func (g *Gang) letsOthersGo() bool {
+	return g.phase == phaseRunning || g.phase == phaseOver || (g.hasQuorum() && (g.binding == 0 || g.members().Required == 0))
+}
+
 func (g *Gang) lacksPlaceholders() bool {
-	return !g.TimedOut && slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled+group.lost < group.Required })
+	return !g.TimedOut && !g.hasQuorum() && slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled+group.lost < group.Required })
 }
 
 func (g *Gang) cause() Cause {
-	message := fmt.Sprintf("Waiting for the gang of application %s to start", g.app.ID)
+	message := fmt.Sprintf("Waiting for the gang of %s to start", g.Name())
 	if obstacle := g.obstacle(); obstacle != "" {
 		return Cause{Kind: CauseGang, Message: message + ": " + obstacle, Gist: cmp.Or(g.loss, "trouble")}
 	}
@@ -79,7 +115,10 @@ func (g *Gang) cause() Cause {
 
 // lineUp returns the members that the gang's unit would have.
 func (c *Cache) lineUp(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
-	line := &lineUp{slots: map[*Group][]*Pod{}}
+	if g.hasQuorum() {
+		return c.lineUpQuorum(g, pending)
+	}
+	line := &lineUp{slots: map[*Group][]*Pod{}, urgent: g.phase == phaseRunning}
 	if g.phase > phaseRunning {
 		return nil, line
 	}
@@ -167,7 +206,13 @@ func (c *Cache) lineUpPlaceholders(line *lineUp, group *Group, members []*Member
 		}
 	}
 	if group.missing = max(0, open-len(waiting)); group.missing > 0 {
-		line.standIns = append(line.standIns, slices.Repeat([]*Member{c.standIn(group)}, group.missing)...)
+		standIn := c.standIn(group)
+		for range group.missing {
+			if group.gang.hasTopology {
+				standIn = new(*standIn) // Each is in a slice of its own.
+			}
+			line.standIns = append(line.standIns, standIn)
+		}
 	}
 	line.enlarged = line.enlarged || (group.enlarged != nil && open > 0)
 }

@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
@@ -19,6 +21,18 @@ func (c *Cache) gate(p *Pod, app *Application, known bool) (cause Cause, gated b
 		return cause, true
 	case app.Gang != nil && app.Gang.phase == phaseClosed:
 		return Cause{Kind: CauseGang, Message: "Waiting for the placeholders of an earlier run of application " + app.ID + " to go"}, true
+	}
+	if ref, seen := c.workloadRefs[pod.UID]; c.workloadRefs != nil && !seen {
+		return cause, true
+	} else if ref != "" {
+		cause.Message = fmt.Sprintf("The pod names Workload %q in spec.workloadRef, which Bridle cannot honour. "+
+			"Use the PodGroup of Kubernetes 1.36 or later, or another way to declare a gang", ref)
+		return cause, true
+	}
+	if p.podGroup != nil && app.Gang == nil {
+		if _, err := c.rootOf(p.podGroup); err != nil {
+			return Cause{Kind: CauseGang, Message: "Waiting for its gang: " + err.Error()}, true
+		}
 	}
 	err := workload.CheckNamespace(namespace)
 	if err == nil && app.Gang == nil {
@@ -91,3 +105,28 @@ func (c *Cache) SetNamespace(name string) {
 		}
 	}
 }
+
+// ExpectWorkloadRefs says whether pods can have the field workloadRef of Kubernetes 1.35, which their typed
+// form lacks. While they can, each waits until [Cache.SetWorkloadRef] has shown that it names no Workload.
+func (c *Cache) ExpectWorkloadRefs(expect bool) {
+	if expect && c.workloadRefs == nil {
+		c.workloadRefs = map[types.UID]string{}
+	} else if !expect && c.workloadRefs != nil {
+		c.workloadRefs = nil
+		for key := range c.gated {
+			c.retryGated(key)
+		}
+	}
+}
+
+// SetWorkloadRef takes in the Workload that an unbound pod names, if any.
+func (c *Cache) SetWorkloadRef(uid types.UID, name string) {
+	c.ExpectWorkloadRefs(true)
+	c.workloadRefs[uid] = name
+	if p := c.pods[uid]; p != nil && p.State == Gated && !p.foreign {
+		c.join(p)
+	}
+}
+
+// RemoveWorkloadRef takes in that such a pod is bound or deleted.
+func (c *Cache) RemoveWorkloadRef(uid types.UID) { delete(c.workloadRefs, uid) }

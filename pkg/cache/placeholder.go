@@ -18,7 +18,8 @@ const maxUnschedulable = 500
 
 // Prepare readies a gang for a plan that it cannot start on yet. It orders the
 // missing placeholders, deletes those that make way, and keeps the room meanwhile.
-func (c *Cache) Prepare(u *Unit, places []Place) {
+// Allowed reports whether the limits let it start once placeholders of some size have gone.
+func (c *Cache) Prepare(u *Unit, places []Place, allowed func(freed workload.Resources) bool) {
 	h := &Hold{Unit: u, Kind: Keeping, Places: places, Deadline: c.after(u.Gang.timeout())}
 	if u.Hold != nil {
 		h.Victims = u.Hold.Victims
@@ -29,7 +30,9 @@ func (c *Cache) Prepare(u *Unit, places []Place) {
 		h.Provisional = true // The members that are yet to be created may not fit, or need no placeholder.
 		return
 	}
-	h.Awaited = slices.Clone(u.Replaced)
+	if h.Awaited = slices.Clone(u.Replaced); u.Gang.hasQuorum() && u.Gang.phase == phaseRunning {
+		h.Awaited = c.makeWay(u, places, allowed)
+	}
 	for _, place := range places {
 		if place.Slot != nil {
 			place.Member.replaced = true
@@ -72,12 +75,12 @@ func (c *Cache) placeholderSize(group *Group) workload.Resources {
 
 // newPlaceholder returns the pod for one missing member of a group.
 func (c *Cache) newPlaceholder(group *Group, name string) *v1.Pod {
-	app, opts, definition := group.gang.app, c.opts.Placeholder, *group.TaskGroup
-	if owner := app.Pods[app.owner.UID]; owner != nil {
+	g, opts, definition := group.gang, c.opts.Placeholder, *group.TaskGroup
+	if owner := g.Pods[g.owner.UID]; owner != nil {
 		opts.SchedulerName = owner.Object.Spec.SchedulerName
 	}
 	definition.Resources = group.Resources.Max(group.enlarged)
-	return workload.NewPlaceholder(name, app.Application, &definition, app.owner, opts)
+	return workload.NewPlaceholder(name, g.app.Application, &definition, g.owner, opts)
 }
 
 // standIn returns a placeholder that exists only in plans.
@@ -89,8 +92,8 @@ func (c *Cache) standIn(group *Group) *Member {
 	app := group.gang.app
 	object := c.newPlaceholder(group, workload.PlaceholderName(app.ID, group.Name, ""))
 	object.UID = types.UID(object.Namespace + "/" + object.Name)
-	p := &Pod{Object: object, App: app, Group: group, State: Missing, Size: size, Arrival: app.Arrival, since: c.now()}
-	if first := app.oldestRealPod(); first != nil {
+	p := &Pod{Object: object, App: app, Gang: group.gang, Group: group, State: Missing, Size: size, Arrival: app.Arrival, since: c.now()}
+	if first := group.gang.oldestRealPod(); first != nil {
 		object.CreationTimestamp, p.since = first.Object.CreationTimestamp, first.since
 		object.Spec.Priority, object.Spec.PreemptionPolicy = first.Object.Spec.Priority, first.Object.Spec.PreemptionPolicy
 	}
@@ -100,7 +103,7 @@ func (c *Cache) standIn(group *Group) *Member {
 }
 
 func (c *Cache) placeholderJoined(p *Pod) {
-	g := p.App.Gang
+	g := p.Gang
 	p.Size = c.ledger.GroupSize(p.Resources)
 	if g != nil {
 		g.placeholders++
@@ -121,7 +124,7 @@ func (c *Cache) placeholderBound(p *Pod, expected bool) {
 	if p.Node.Object == nil {
 		c.discard(p)
 	} else if expected {
-		c.tellGang(p.App.Gang, v1.EventTypeNormal, "PlaceholderAllocated", fmt.Sprintf("Placeholder %s is bound to node %s", p.Name, p.Node.Name))
+		c.tellGang(p.Gang, v1.EventTypeNormal, "PlaceholderAllocated", fmt.Sprintf("Placeholder %s is bound to node %s", p.Name, p.Node.Name))
 	}
 }
 
@@ -148,9 +151,9 @@ func (c *Cache) dropPlaceholders(g *Gang) {
 
 // placeholderLost tells a placeholder that its user has deleted, which is not made again, from one that is.
 func (c *Cache) placeholderLost(p *Pod) {
-	g := p.App.Gang
+	g := p.Gang
 	_, originator := workload.Originator(p.Object)
-	owner := p.App.Pods[originator]
+	owner := g.Pods[originator]
 	collected := originator != "" && (owner == nil || owner.Object.DeletionTimestamp != nil)
 	disrupted := p.eviction != "" || slices.ContainsFunc(p.Object.Status.Conditions, func(condition v1.PodCondition) bool {
 		return condition.Type == v1.DisruptionTarget && condition.Status == v1.ConditionTrue
@@ -160,7 +163,7 @@ func (c *Cache) placeholderLost(p *Pod) {
 		// Its kubelet may have failed it, and may fail the next one too.
 		c.opts.Write(kube.DeletePod{Pod: p.Object})
 		c.backOff(g)
-	case collected || disrupted:
+	case collected || disrupted || g.hasQuorum():
 	case g.phase == phaseRunning:
 		p.Group.Required = max(0, p.Group.Required-1)
 	default:

@@ -59,7 +59,7 @@ func (g *Gang) awaitsOrders() bool {
 
 func (c *Cache) want(g *Gang, placeholders int) {
 	if g.wanted == 0 {
-		c.tellGang(g, v1.EventTypeNormal, "CreatingPlaceholders", "Creating the placeholders of application "+g.app.ID)
+		c.tellGang(g, v1.EventTypeNormal, "CreatingPlaceholders", "Creating the placeholders of "+g.Name())
 	}
 	g.wanted = placeholders
 	c.orderPlaceholders(g)
@@ -82,12 +82,12 @@ func (c *Cache) orderPlaceholders(g *Gang) {
 
 // findOwner makes sure that new placeholders belong to a pod that stays.
 func (g *Gang) findOwner() bool {
-	if owner := g.app.Pods[g.app.owner.UID]; owner != nil && !owner.Placeholder && !owner.Leaving() {
+	if owner := g.Pods[g.owner.UID]; owner != nil && !owner.Placeholder && !owner.Leaving() {
 		return true
 	}
-	heir := g.app.oldestRealPod()
+	heir := g.oldestRealPod()
 	if heir != nil {
-		g.app.owner, g.ownerDeleted = workload.OwnerOf(heir.Object), false
+		g.owner, g.ownerDeleted = workload.OwnerOf(heir.Object), false
 	}
 	return heir != nil
 }
@@ -112,7 +112,7 @@ func (c *Cache) createFailed(g *Gang, request *placeholderRequest, err error, re
 	trouble := "a placeholder cannot be created: " + err.Error()
 	if g.trouble == "" {
 		c.tellGang(g, v1.EventTypeWarning, "PlaceholderCreateFailed", fmt.Sprintf("In task group %q %s", request.group.Name, trouble))
-		c.changedApps.add(g.app)
+		c.changedGangs.add(g)
 	}
 	g.trouble = trouble
 	c.StartTimer(g)
@@ -121,7 +121,7 @@ func (c *Cache) createFailed(g *Gang, request *placeholderRequest, err error, re
 		request.refusals++
 	}
 	if request.refusals >= maxRefusals && g.phase == phaseWaiting {
-		c.giveUp(g, fmt.Sprintf("The gang of application %s cannot be reserved", g.app.ID))
+		c.giveUp(g, fmt.Sprintf("The gang of %s cannot be reserved", g.Name()))
 	}
 }
 

@@ -52,7 +52,9 @@ type Pod struct {
 	*workload.Ask
 	// App is nil for a foreign pod, and while the pod is Gated.
 	App *Application
-	// Group is nil unless the pod is a member or a placeholder of a task group.
+	// Gang is that of its application or of its PodGroup, if either has one.
+	Gang *Gang
+	// Group is nil unless the pod is a member or a placeholder of that gang.
 	Group *Group
 	// Unit is the one in which the pod waits, if any.
 	Unit  *Unit
@@ -80,6 +82,10 @@ type Pod struct {
 	Displaced []*Application
 
 	foreign bool
+	// podGroup is the one that it names, if any.
+	podGroup *PodGroup
+	// passedOver is above zero if it has kept a quorum from fitting.
+	passedOver int
 	// nominated is the node that its own scheduler has promised a foreign pod.
 	nominated *Node
 	// gatedIn is the application that it waits to join.
@@ -145,6 +151,7 @@ func (c *Cache) SetPod(object *v1.Pod) {
 		c.pods[object.UID] = p
 	}
 	p.Object = object
+	c.changes.groups = c.changes.groups || p.podGroup != nil
 	switch bound := object.Spec.NodeName != ""; {
 	case p.foreign:
 		c.setForeign(p)
@@ -182,6 +189,7 @@ func (c *Cache) update(p *Pod) {
 		if class := c.priorityClass(p.Object); class != nil {
 			ask.Preemptible = workload.Preemptible(p.Object, class)
 		}
+		c.applyPriority(p, &ask)
 		p.Ask = &ask
 		c.ledger.SetPod(p.Object, false)
 		c.charge(p)
@@ -210,6 +218,7 @@ func (c *Cache) RemovePod(object *v1.Pod) {
 	c.ungate(p)
 	c.nominate(p, "")
 	c.leave(p, Gone)
+	c.nameGroup(p, nil)
 	c.ledger.RemovePod(object.UID)
 	delete(c.pods, object.UID)
 	delete(c.leaving, object.UID)
@@ -236,13 +245,16 @@ func (c *Cache) move(p *Pod, state State, node *Node) {
 	if p.App == nil {
 		return
 	}
-	if state == Pending {
-		p.App.Pending[p.Key] = p
-	} else {
-		delete(p.App.Pending, p.Key)
+	p.App.track(p)
+	if g := p.Gang; g != nil {
+		if g.track(p); state == Pending {
+			g.arrived = append(g.arrived, p)
+		}
+	}
+	if state != Pending {
 		c.setUnit(p, nil)
 	}
-	c.changedApps.add(p.App)
+	c.touch(p)
 }
 
 // bound records where a pod has landed, which need not be where it was sent.
@@ -258,7 +270,7 @@ func (c *Cache) bound(p *Pod, name string) {
 	}
 	c.move(p, Running, c.node(name))
 	p.Cause, p.Avoid, p.LastFailure, p.own = Cause{}, nil, "", nil
-	if p.App.Gang != nil {
+	if p.Gang != nil {
 		c.boundInGang(p, expected)
 	}
 	if p.eviction != "" {

@@ -34,9 +34,9 @@ func (c *Cache) reportInput(p *Pod, warnings []workload.Warning) {
 
 // tellGang writes a gang's event on the pod that started it or, if that has gone, on the oldest.
 func (c *Cache) tellGang(g *Gang, eventType, action, message string) {
-	p := g.app.Pods[g.app.owner.UID]
+	p := g.Pods[g.owner.UID]
 	if p == nil || p.Leaving() {
-		p = g.app.oldestRealPod()
+		p = g.oldestRealPod()
 	}
 	if p != nil {
 		c.record(p, eventType, workload.ReasonGangScheduling, action, message)

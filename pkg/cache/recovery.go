@@ -29,10 +29,11 @@ func (c *Cache) Recover(pods []*v1.Pod, ran sets.Set[types.UID]) {
 			}
 		}
 	}
+	for _, g := range c.gangsInOrder() {
+		c.recoverGang(g, ran.Has(g.owner.UID))
+		c.changedGangs.add(g)
+	}
 	for _, app := range c.apps {
-		if app.Gang != nil {
-			c.recoverGang(app.Gang, ran.Has(app.owner.UID))
-		}
 		c.changedApps.add(app)
 	}
 }
@@ -71,7 +72,7 @@ func (c *Cache) recoverApplications(oldestFirst []*v1.Pod) {
 		if first[key] == nil {
 			first[key] = pod
 		}
-		if !workload.IsPlaceholder(pod) {
+		if !workload.IsPlaceholder(pod) || workload.GroupOf(pod).Name != "" {
 			continue
 		}
 		if c.apps[key] == nil {
@@ -102,13 +103,19 @@ func (g *Gang) wentOneByOne() bool {
 func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 	var start time.Time
 	present := map[*Group]int{}
-	for _, p := range g.app.Pods {
+	for _, p := range g.Pods {
 		present[p.Group]++
 		if stored := workload.GangTimerStart(p.Object); !stored.IsZero() && (start.IsZero() || stored.Before(start)) {
 			start = stored
 		}
 	}
-	if g.phase == phaseWaiting && len(g.app.Pods) > g.placeholders && (ownerRan || g.WholeWithout(nil)) {
+	if g.hasQuorum() {
+		if g.short = true; g.phase == phaseRunning && !start.IsZero() {
+			c.setTimer(g, start)
+		}
+		return
+	}
+	if g.phase == phaseWaiting && len(g.Pods) > g.placeholders && (ownerRan || g.WholeWithout(nil)) {
 		g.phase = phaseRunning
 		c.StartTimer(g)
 	}

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -128,7 +129,8 @@ func (u *Unit) RequiredNode() string {
 
 func (u *Unit) String() string {
 	if u.Gang != nil {
-		return "the gang of application " + u.App.Namespace + "/" + u.App.ID
+		kind, name, _ := strings.Cut(u.Gang.Name(), " ")
+		return "the gang of " + kind + " " + u.App.Namespace + "/" + name
 	}
 	return "pod " + u.First.String()
 }
@@ -199,7 +201,7 @@ func (c *Cache) changeMember(p *Pod) {
 	switch {
 	case p.Unit == nil:
 	case p.Unit != p.own:
-		c.changedApps.add(p.App)
+		c.touch(p)
 	case !p.Unit.Members[0].Charge.Equal(c.ledger.Pod(p.Key)) || !p.Unit.Members[0].Sizes[0].Equal(p.Size):
 		c.waitAlone(p)
 	}

@@ -52,6 +52,8 @@ type Diagnosis struct {
 	Usable NodeSet
 	// Never is set if the usable nodes could not take all members even if they were empty.
 	Never bool
+	// Unplaced has one of each kind of member that has found no node, and whether any node could take it.
+	Unplaced map[*Pod]bool
 	// RoomFor is how many members there was room for, by count alone.
 	RoomFor int
 	At      time.Time

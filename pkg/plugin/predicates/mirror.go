@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/bridle-scheduler/bridle/internal/kube"
+	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
 // Watcher hears of each change after the framework's cache has taken it in.
@@ -75,6 +76,7 @@ func (h *Host) followPodsAndNodes() error {
 }
 
 func (h *Host) setPod(pod *v1.Pod) {
+	pod = workload.WithGroupClaims(pod)
 	h.mu.Lock()
 	old, w := h.pods[pod.UID], h.watcher
 	h.pods[pod.UID] = pod

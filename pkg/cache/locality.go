@@ -1,0 +1,82 @@
+package cache
+
+import (
+	"slices"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
+)
+
+// Locality is some pods of a gang that want to be near each other.
+type Locality struct {
+	workload.PodTopology
+	// Members are those of one unit, and Placed those that have a node already.
+	Members []*Member
+	Placed  []*Pod
+	// Spare counts those that wait and are not in the unit.
+	Spare int
+}
+
+// HasTopology reports whether the unit's nodes depend on those of other pods of its gang.
+func (u *Unit) HasTopology() bool { return u.First.Group != nil && u.First.Gang.hasTopology }
+
+// Localities returns those that have a member of the unit, each before those within it.
+func (u *Unit) Localities() []Locality {
+	if !u.HasTopology() {
+		return nil
+	}
+	g, membersOf := u.First.Gang, map[*Pod][]*Member{}
+	pods := slices.DeleteFunc(inOrder(g.Pods), func(p *Pod) bool { return p.Group == nil || p.Leaving() })
+	for _, m := range u.Members {
+		if m.State == Missing && membersOf[m.Pod] == nil {
+			pods = append(pods, m.Pod)
+		}
+		membersOf[m.Pod] = append(membersOf[m.Pod], m)
+	}
+	var all []Locality
+	add := func(topology workload.PodTopology, pods []*Pod) {
+		l := Locality{PodTopology: topology}
+		for _, p := range pods {
+			switch {
+			case membersOf[p] != nil:
+				l.Members = append(l.Members, membersOf[p]...)
+			case p.Node != nil:
+				l.Placed = append(l.Placed, p)
+			default:
+				l.Spare++
+			}
+		}
+		if len(l.Members) > 0 && topology != (workload.PodTopology{}) {
+			all = append(all, l)
+		}
+	}
+	if g.definition != nil {
+		divide(g.definition.Quorum, pods).walk(func(pt *part) { add(workload.PodTopology{Topology: pt.Topology}, pt.pods) })
+	}
+
+	var asked []workload.PodTopology
+	sets, first := map[workload.PodTopology][]*Pod{}, g.oldestRealPod()
+	for _, p := range pods {
+		topology := p.Topology
+		if p.Placeholder && topology == (workload.PodTopology{}) && first != nil {
+			topology = first.Topology
+		}
+		if sets[topology] == nil {
+			asked = append(asked, topology)
+		}
+		sets[topology] = append(sets[topology], p)
+	}
+	for _, topology := range asked {
+		add(topology, sets[topology])
+	}
+	slices.SortStableFunc(all, func(a, b Locality) int { return len(b.Members) - len(a.Members) })
+	return all
+}
+
+func (pt *part) walk(visit func(*part)) {
+	visit(pt)
+	for _, parts := range pt.splits {
+		for _, sub := range parts {
+			sub.walk(visit)
+		}
+	}
+}
