@@ -58,6 +58,7 @@ type Cycle struct {
 	planner   *placement.Planner
 	preemptor *preempt.Preemptor
 	pipeline  *pipeline.Pipeline
+	optional
 
 	// open is set from recovery until Pause.
 	open bool
@@ -82,6 +83,7 @@ func UseInformers(factory informers.SharedInformerFactory) {
 // When ctx ends, nothing more is written.
 func New(ctx context.Context, opts Options) (_ *Cycle, err error) {
 	c := &Cycle{Options: opts}
+	c.served, c.hyperNodes = map[workload.GroupKind]kube.Served{}, map[string]*workload.HyperNode{}
 	current := func() *config.Config { return c.Config }
 	c.pipeline = pipeline.New(ctx, pipeline.Options{
 		Host: c.Host, Post: c.Post, Observe: c.Metrics.ObserveStep, Bound: c.bound, RolledBack: c.rolledBack,
@@ -158,6 +160,7 @@ func (c *Cycle) Reconfigure(next *config.Config) error {
 		return err
 	}
 	c.Config = next
+	c.planner.NodesChanged()
 	c.ReconsiderAll()
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 // Settle passes the cache's changes on to core and to the units that wait, and
 // puts those that wake in line. Any of that may change the cache again.
 func (c *Cycle) Settle() {
+	c.settleTree()
 	for again := true; again; {
 		changes := c.cache.Settle()
 		c.apply(changes)
@@ -58,7 +59,7 @@ func (c *Cycle) apply(changes cache.Changes) {
 	}
 	if len(changes.Altered)+len(changes.Freed)+len(changes.Released) > 0 || slices.ContainsFunc(changes.Pods, func(p *cache.Pod) bool { return p.Node != nil }) {
 		c.changed()
-	} else if len(changes.Pods)+len(changes.Units) > 0 {
+	} else if len(changes.Pods)+len(changes.Units) > 0 || changes.Groups {
 		c.version++
 	}
 }
@@ -74,7 +75,7 @@ func (c *Cycle) changed() {
 // concerns reports whether a node has become one that a unit could use, has stopped being one, or is one of another size.
 func concerns(change cache.NodeChange, u *cache.Unit) bool {
 	before, after := placement.CouldUse(u, change.Before), placement.CouldUse(u, change.Node.Object)
-	return before != after || (change.Resized && after)
+	return before != after || (after && (change.Resized || u.HasTopology()))
 }
 
 // enqueue puts a unit in line for its turn, unless core rejects its application.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bridle-scheduler/bridle/internal/kube"
+	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/pipeline"
 )
@@ -19,7 +20,9 @@ import (
 func (t *turn) start() {
 	u, places := t.unit, t.plan.Places
 	if u.HasMissing() || len(u.Replaced) > 0 || slices.ContainsFunc(places, func(p cache.Place) bool { return p.Slot != nil }) {
-		t.cache.Prepare(u, places)
+		t.cache.Prepare(u, places, func(freed workload.Resources) bool {
+			return t.core.Refuses(u.App, u.Least.Sub(freed), true, t.withheld) == nil
+		})
 		t.awaitPlaceholders()
 		return
 	}

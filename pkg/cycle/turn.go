@@ -161,7 +161,7 @@ func (t *turn) withheld(q *core.Queue) workload.Resources {
 // fits looks for the unit's nodes. If there are none, it makes sure that the verdict says why.
 func (t *turn) fits() bool {
 	v, worthwhile := t.verdict, true
-	if v.Searched && t.unit.Gang == nil {
+	if v.Searched && t.unit.Gang == nil && !t.unit.HasTopology() {
 		worthwhile, t.plan.KeptOutBy = t.planner.HasRoomOn(t.request, t.freed.nodes)
 	}
 	if worthwhile {
@@ -192,6 +192,7 @@ func (t *turn) fits() bool {
 		t.until.By(t.began.Add(retryAfter))
 	} else if t.unit.Gang != nil && v.Diagnosis.Cause.Kind == cache.CauseCluster {
 		t.cache.ShowShortfall(t.unit)
+		t.cache.PassOver(t.unit)
 	}
 	return false
 }

@@ -68,30 +68,51 @@ func (m *Try) choose(size workload.Resources, how packing) *cache.Node {
 func (m *Try) candidates(size []amount, how packing) iter.Seq[*cache.Node] {
 	t := m.trial
 	suits := func(n *cache.Node) bool { return t.hasUnclaimed(n, size) && m.CouldUse(n) && t.hasRoom(n, size) }
-	if how != byPolicy {
-		nodes := slices.DeleteFunc(slices.Clone(t.Nodes()), func(n *cache.Node) bool { return !suits(n) })
-		left := map[*cache.Node]float64{}
-		for _, n := range nodes {
-			for _, a := range size {
-				if how == bestFit && a.name != workload.ResourcePods {
-					left[n] += float64(t.free(n, a.name)) / float64(a.value)
-				}
-			}
-		}
-		slices.SortFunc(nodes, func(a, b *cache.Node) int { return cmp.Or(cmp.Compare(left[a], left[b]), cmp.Compare(a.Name, b.Name)) })
-		return slices.Values(nodes)
+	switch {
+	case how == inScope:
+		return filtered(slices.Values(m.scope), suits)
+	case how != byPolicy:
+		return t.byFit(size, how, suits)
+	case t.planner.Config().SortsNodes || len(t.planner.deviceNames()) == 0:
+		return t.byNodeSortPolicy(suits)
+	case slices.ContainsFunc(size, func(a amount) bool { return workload.IsDevice(a.name) }):
+		return filtered(t.fewestDevicesFirst(size), suits)
+	default:
+		return t.sparingDevices(t.byNodeSortPolicy(suits), size)
 	}
+}
+
+func filtered(nodes iter.Seq[*cache.Node], keep func(*cache.Node) bool) iter.Seq[*cache.Node] {
 	return func(yield func(*cache.Node) bool) {
-		if len(t.Unit.Members) == 1 {
-			for n := range t.planner.Core.Nodes() {
-				if suits(n) && !yield(n) {
-					return
-				}
+		for n := range nodes {
+			if keep(n) && !yield(n) {
+				return
 			}
-			return
 		}
-		// Core's order does not move during a trial. So members go round the nodes
-		// where it would spread them, and stay on one where it would pack them.
+	}
+}
+
+func (t *Trial) byFit(size []amount, how packing, suits func(*cache.Node) bool) iter.Seq[*cache.Node] {
+	nodes := slices.DeleteFunc(slices.Clone(t.Nodes()), func(n *cache.Node) bool { return !suits(n) })
+	left := map[*cache.Node]float64{}
+	for _, n := range nodes {
+		for _, a := range size {
+			if how == bestFit && a.name != workload.ResourcePods {
+				left[n] += float64(t.free(n, a.name)) / float64(a.value)
+			}
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *cache.Node) int { return cmp.Or(cmp.Compare(left[a], left[b]), cmp.Compare(a.Name, b.Name)) })
+	return slices.Values(nodes)
+}
+
+func (t *Trial) byNodeSortPolicy(suits func(*cache.Node) bool) iter.Seq[*cache.Node] {
+	if len(t.Unit.Members) == 1 {
+		return filtered(t.inCoreOrder(), suits)
+	}
+	// Core's order does not move during a trial. So members go round the nodes
+	// where it would spread them, and stay on one where it would pack them.
+	return func(yield func(*cache.Node) bool) {
 		nodes, start, step := t.Nodes(), t.next, 1
 		if t.planner.Core.Packs() {
 			step = 0

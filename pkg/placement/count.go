@@ -40,13 +40,10 @@ func (k kind) has(m *cache.Member) bool {
 		(one.Affinity == other.Affinity || equality.Semantic.DeepEqual(one.Affinity, other.Affinity))
 }
 
-// Alike reports whether two members are of one kind.
-func Alike(a, b *cache.Member) bool { return kind{Member: a}.has(b) }
-
 // kindFirst returns the members with those in front that are like one of them.
 func kindFirst(members []*cache.Member, like *cache.Member) []*cache.Member {
 	rank := func(m *cache.Member) int {
-		if Alike(like, m) {
+		if (kind{Member: like}).has(m) {
 			return 0
 		}
 		return 1
@@ -56,17 +53,27 @@ func kindFirst(members []*cache.Member, like *cache.Member) []*cache.Member {
 
 // roomFor returns no less than the number of members that fit. It only counts, so
 // it rules a gang out in time that does not grow with the number of its members.
-func (t *Trial) roomFor() int {
-	return t.count(func(n *cache.Node, size []amount) int {
-		if !t.hasRoom(n, size) {
-			return 0
-		}
-		most := copies(size, func(name string) int64 { return t.free(n, name) })
-		if len(n.Held) > 0 && most < copies(size, func(name string) int64 { return t.unclaimed(n, name) }) {
-			t.noteHolds(n)
-		}
-		return most
-	})
+func (t *Trial) roomFor() int { return t.count(t.copiesOn) }
+
+// copiesOn returns how often a size fits on a node, and notes the holds without which it would more often.
+func (t *Trial) copiesOn(n *cache.Node, size []amount) int {
+	if !t.hasRoom(n, size) {
+		return 0
+	}
+	most := copies(size, func(name string) int64 { return t.free(n, name) })
+	if len(n.Held) > 0 && most < copies(size, func(name string) int64 { return t.unclaimed(n, name) }) {
+		t.noteHolds(n)
+	}
+	return most
+}
+
+// copiesOnceEmpty returns how often it would fit if the node had nothing but the members that are on it.
+func (t *Trial) copiesOnceEmpty(n *cache.Node, size []amount) int {
+	var taken workload.Resources
+	if change := t.nodes[n]; change != nil {
+		taken = change.taken
+	}
+	return copies(size, func(name string) int64 { return n.Capacity[name] - taken[name] })
 }
 
 // count adds up, for each kind of member, how many of it the nodes that it could use would take.
@@ -77,7 +84,7 @@ func (t *Trial) count(takes func(*cache.Node, []amount) int) (total int) {
 			if found >= k.count {
 				break
 			}
-			if more := takes(n, size); more > 0 && m.CouldUse(n) {
+			if more := takes(n, size); more > 0 && m.selects(n) {
 				found += more
 			}
 		}

@@ -42,13 +42,13 @@ func (pl *Planner) Diagnose(request Request, plan *Plan) *cache.Diagnosis {
 	if d := pl.diagnoses[key]; sharable && d != nil && start.Sub(d.At) < sharedFor && !slices.ContainsFunc(d.HeldBy, lifted) {
 		return d
 	}
-	t := pl.newTrial(request)
+	t := pl.newTrial(pl.inBestDomain(request))
 	defer t.Close()
 	d := &cache.Diagnosis{At: start}
 	switch {
 	case plan.failure != nil:
 		d.Cause = errorCause(plan.failure)
-	case len(request.Unit.Members) > 1:
+	case len(request.Unit.Members) > 1 || t.extents != nil:
 		t.diagnoseGang(d, plan)
 	default:
 		t.diagnosePod(d)
@@ -62,13 +62,11 @@ func (pl *Planner) Diagnose(request Request, plan *Plan) *cache.Diagnosis {
 	return d
 }
 
-// NodesChanged ends the sharing of the diagnoses that have been made so far.
-func (pl *Planner) NodesChanged() { clear(pl.diagnoses) }
-
 func (t *Trial) diagnosePod(d *cache.Diagnosis) {
 	m := t.Try(t.Unit.Members[0])
 	s := m.survey()
 	d.Usable, d.Never, d.Plugins = s.usable, s.usable.Empty(), sets.List(s.plugins)
+	d.Unplaced = map[*cache.Pod]bool{m.Pod: !d.Never}
 	if s.verdict != nil && !s.verdict.IsRejected() {
 		d.Cause = errorCause(s.verdict)
 		return
@@ -154,6 +152,9 @@ func (m *Try) statusOn(n *cache.Node, size workload.Resources) *fwk.Status {
 	if n.Object.Spec.Unschedulable && m.RequiredNode != n.Name {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were unschedulable")
 	}
+	if l := m.outsideOf(n); l != nil {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were not in its "+l.name)
+	}
 	if status := m.filter(n, size, nil, predicates.WhatIf{}); !status.IsSuccess() {
 		return status
 	}
@@ -209,7 +210,7 @@ func (pl *Planner) shapeOf(u *cache.Unit, plan *Plan) (shape, bool) {
 		return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.EmptyDir == nil && v.DownwardAPI == nil && v.HostPath == nil
 	})
 	affinity := ptr.Deref(spec.Affinity, v1.Affinity{})
-	if u.Gang != nil || pl.Host.HasUserPlugins() || len(plan.RefusedBy) > 0 || len(plan.KeptOutBy) > 1 || len(m.Sizes) > 1 ||
+	if u.Gang != nil || u.HasTopology() || pl.Host.HasUserPlugins() || len(plan.RefusedBy) > 0 || len(plan.KeptOutBy) > 1 || len(m.Sizes) > 1 ||
 		hasVolume || len(spec.ResourceClaims) > 0 || len(spec.TopologySpreadConstraints) > 0 || m.RequiredNode != "" ||
 		affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil || len(schedutil.GetHostPorts(m.Object)) > 0 {
 		return shape{}, false

@@ -23,29 +23,32 @@ const (
 // Outdated reports whether a small gang's diagnosis no longer says how many of its members fit.
 func (pl *Planner) Outdated(request Request) bool {
 	u := request.Unit
-	return len(u.Members) > 1 && len(u.Members) <= maxRecounted && pl.newTrial(request).roomFor() != u.Verdict.Diagnosis.RoomFor
+	return len(u.Members) > 1 && len(u.Members) <= maxRecounted && pl.newTrial(pl.inBestDomain(request)).roomFor() != u.Verdict.Diagnosis.RoomFor
 }
 
 func (t *Trial) diagnoseGang(d *cache.Diagnosis, plan *Plan) {
 	members := len(t.Unit.Members)
 	for _, k := range kinds(t.Unit.Members) {
 		m := t.Try(k.Member)
-		for _, n := range t.Nodes() {
-			if slices.ContainsFunc(k.Sizes, n.Capacity.Covers) && m.CouldUse(n) {
+		for n := range t.planner.Cache.Nodes() {
+			if slices.ContainsFunc(k.Sizes, n.Capacity.Covers) && m.selects(n) {
 				d.Usable.Add(n)
 			}
 		}
 	}
 	d.RoomFor = t.roomFor()
-	d.Never = members > t.count(func(n *cache.Node, size []amount) int {
-		return copies(size, func(name string) int64 { return n.Capacity[name] })
-	})
+	if t.main != nil {
+		d.Never = len(t.planner.Domains(Request{Unit: t.Unit, KeptOutBy: t.Request.KeptOutBy})) == 0
+	} else {
+		d.Never = members > t.count(t.copiesOnceEmpty)
+	}
+	d.Unplaced = map[*cache.Pod]bool{}
 
 	fit, missing, plugins := d.RoomFor, map[string]int{}, plan.RefusedBy.Clone()
-	if members > maxTried && d.RoomFor < members {
+	if members > maxTried && d.RoomFor < members && t.extents == nil {
 		missing[t.scarcest()] = members - fit
 	} else {
-		if d.Cause = t.placeAllThatFit(missing, plugins); d.Cause.Kind != "" {
+		if d.Cause = t.placeAllThatFit(missing, plugins, d.Unplaced); d.Cause.Kind != "" {
 			return
 		}
 		fit = len(t.Places)
@@ -59,7 +62,8 @@ func (t *Trial) diagnoseGang(d *cache.Diagnosis, plan *Plan) {
 	for _, reason := range reasons {
 		parts = append(parts, fmt.Sprint(missing[reason], " ", reason))
 	}
-	d.Cause = cache.Cause{Kind: cache.CauseCluster, Message: fmt.Sprintf("%d of %d members fit: %s", fit, members, strings.Join(parts, ", "))}
+	summary := cmp.Or(t.lackOfDomain(), fmt.Sprintf("%d of %d members fit", fit, members))
+	d.Cause = cache.Cause{Kind: cache.CauseCluster, Message: summary + ": " + strings.Join(parts, ", ")}
 	if members > maxRecounted {
 		d.Cause.Gist = "no room: " + strings.Join(reasons, ";")
 	}
@@ -67,14 +71,14 @@ func (t *Trial) diagnoseGang(d *cache.Diagnosis, plan *Plan) {
 
 // placeAllThatFit goes on past members that find no node, and counts those by their reasons.
 // It returns a cause only if a plugin has failed.
-func (t *Trial) placeAllThatFit(missing map[string]int, plugins sets.Set[string]) cache.Cause {
+func (t *Trial) placeAllThatFit(missing map[string]int, plugins sets.Set[string], unplaced map[*cache.Pod]bool) cache.Cause {
 	type refused struct {
 		kind
 		reason string
 	}
 	var stuck []refused
 	slots := maps.Clone(t.Unit.Slots)
-	for _, member := range LargestFirst(t.Unit) {
+	for _, member := range t.Members() {
 		if at := slices.IndexFunc(stuck, func(r refused) bool { return r.has(member) }); at >= 0 {
 			missing[stuck[at].reason]++
 			continue
@@ -93,6 +97,7 @@ func (t *Trial) placeAllThatFit(missing map[string]int, plugins sets.Set[string]
 		}
 		reason := cmp.Or(strings.Join(sets.List(reasons), " or "), "found no node")
 		missing[reason]++
+		unplaced[member.Pod] = !s.usable.Empty()
 		maps.Copy(plugins, s.plugins)
 		if s.verdict == nil {
 			stuck = append(stuck, refused{kind{Member: member}, reason})

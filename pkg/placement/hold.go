@@ -22,7 +22,16 @@ const overdraftWeight = 1e-3
 // has least to wait for. It counts on none of the pods in staying, and returns nil if there are none.
 func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) []cache.Place {
 	request.Gone = pl.Cache.Ending()
-	largest := LargestFirst(request.Unit)
+	for _, request.Domain = range pl.Domains(request) {
+		if places := pl.planHold(request, staying); places != nil {
+			return places
+		}
+	}
+	return nil
+}
+
+func (pl *Planner) planHold(request Request, staying []*cache.Pod) []cache.Place {
+	largest := pl.inOrder(request.Unit)
 	places := pl.drainFor(request, staying, strategy{members: largest})
 	if placed := len(places); placed > 0 && placed < len(largest) && len(kinds(largest)) > 1 {
 		// The nodes with least to wait for may be the only ones that a later member could have.
@@ -44,7 +53,7 @@ func (pl *Planner) drainFor(request Request, staying []*cache.Pod, s strategy) [
 	var previous *cache.Member
 	for _, member := range s.members {
 		m := t.Try(member)
-		if previous == nil || !Alike(previous, member) {
+		if !t.Continues(previous, member) {
 			d.rank(m)
 		}
 		if previous = member; !d.place(m) {

@@ -30,6 +30,8 @@ const (
 	// bestFit takes the node that it leaves with least room, and firstFit the first by name.
 	bestFit
 	firstFit
+	// inScope takes the first of the member's scope.
+	inScope
 )
 
 // Plan finds a node for each of a unit's members.
@@ -40,7 +42,22 @@ func (pl *Planner) Plan(request Request) *Plan {
 			return &t.Plan
 		}
 	}
-	largest := LargestFirst(u)
+	if pl.extentsOf(u) == nil || u.TakesSlots() {
+		return pl.planByNode(request)
+	}
+	byDomain := pl.planInDomains(request)
+	if byDomain.Places != nil {
+		return &byDomain.Plan
+	}
+	// Members of several sizes may fit the best domain in another order.
+	plan := pl.planByNode(pl.inBestDomain(request))
+	plan.KeptOutBy, plan.RefusedBy = append(plan.KeptOutBy, byDomain.Plan.KeptOutBy...), plan.RefusedBy.Union(byDomain.RefusedBy)
+	return plan
+}
+
+func (pl *Planner) planByNode(request Request) *Plan {
+	u := request.Unit
+	largest := pl.inOrder(u)
 	first := pl.run(request, strategy{members: largest})
 	if len(first.Places) == len(u.Members) {
 		return &first.Plan

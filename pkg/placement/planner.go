@@ -49,6 +49,14 @@ type Planner struct {
 	penalized map[string]time.Time
 	// diagnoses are the latest of pods that equal ones may share.
 	diagnoses map[shape]*cache.Diagnosis
+
+	// hyperNodes are sorted by tier.
+	hyperNodes []*workload.HyperNode
+	parents    map[*workload.HyperNode]*workload.HyperNode
+	// levels and devices are worked out when first needed after a change to the nodes, and extents once in a turn.
+	levels  map[workload.Level]*level
+	devices map[*cache.Node][]string
+	extents *extents
 }
 
 // Request is a unit, and the room that counts for it.
@@ -64,6 +72,8 @@ type Request struct {
 	Preferred []cache.Place
 	// Alternative, counted from 1, makes each member take that one of its sizes. Zero allows any.
 	Alternative int
+	// Domain, if it is set, is the one of [Planner.Domains] that the unit must take.
+	Domain *Domain
 }
 
 // Plan is the outcome of a search for nodes.
@@ -86,7 +96,14 @@ type Plan struct {
 // New returns a Planner whose plugins' calls end with ctx.
 func New(ctx context.Context, opts Options) *Planner {
 	prober := devices.NewProber(opts.Host.Framework().SharedDRAManager())
-	return &Planner{Options: opts, ctx: ctx, prober: prober, diagnoses: map[shape]*cache.Diagnosis{}}
+	return &Planner{Options: opts, ctx: ctx, prober: prober, diagnoses: map[shape]*cache.Diagnosis{}, levels: map[workload.Level]*level{}}
+}
+
+// NodesChanged drops what has been worked out from the nodes' labels, taints and sizes.
+func (pl *Planner) NodesChanged() {
+	clear(pl.diagnoses)
+	clear(pl.levels)
+	pl.devices = nil
 }
 
 // refresh brings the snapshot up to date, once in a turn.
@@ -99,7 +116,7 @@ func (pl *Planner) refresh() {
 
 // EndTurn ends the use of the present snapshot.
 func (pl *Planner) EndTurn() {
-	pl.fresh = false
+	pl.fresh, pl.extents = false, nil
 	pl.Host.Yield()
 }
 

@@ -1,7 +1,7 @@
 package placement
 
 import (
-	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -36,14 +36,21 @@ type Trial struct {
 	next  int
 	// banned are nodes that no member may take.
 	banned sets.Set[*cache.Node]
+
+	// extents is nil unless members want to be near each other.
+	extents *extents
+	main    *extent
+	// fixed has the domains that first members have chosen for their extents, and justFixed is set if the last member was one.
+	fixed     map[*extent]*Domain
+	justFixed bool
 }
 
 // nodeChange is what a Trial has done to one node.
 type nodeChange struct {
-	// gained is the size of the pods that are gone, less that of the members.
-	gained  workload.Resources
-	gone    sets.Set[types.UID]
-	members []*v1.Pod
+	// gained is the size of the pods that are gone, less taken, which is that of the members.
+	gained, taken workload.Resources
+	gone          sets.Set[types.UID]
+	members       []*v1.Pod
 }
 
 // NewTrial starts a Trial in which running pods may be taken for gone.
@@ -54,7 +61,8 @@ func (pl *Planner) NewTrial(request Request) *Trial {
 }
 
 func (pl *Planner) newTrial(request Request) *Trial {
-	t := &Trial{Request: request, planner: pl, whatIf: request.Gone != nil}
+	t := &Trial{Request: request, planner: pl, whatIf: request.Gone != nil, extents: pl.extentsOf(request.Unit)}
+	t.main = t.extents.main()
 	t.Remove(request.Gone)
 	t.Remove(request.Unit.Replaced)
 	return t
@@ -94,12 +102,24 @@ func (t *Trial) change(n *cache.Node) *nodeChange {
 	return t.nodes[n]
 }
 
-// Nodes returns all nodes, in core's order.
+// Nodes returns those that any member may take: all in core's order, or those of the unit's domain.
 func (t *Trial) Nodes() []*cache.Node {
-	if t.order == nil {
+	switch {
+	case t.order != nil:
+	case t.Domain != nil && len(t.main.members) == len(t.Unit.Members):
+		t.order = t.Domain.nodes
+	default:
 		t.order = slices.Collect(t.planner.Core.Nodes())
 	}
 	return t.order
+}
+
+// inCoreOrder is Nodes, but spares a single pod the copy.
+func (t *Trial) inCoreOrder() iter.Seq[*cache.Node] {
+	if len(t.Unit.Members) == 1 {
+		return t.planner.Core.Nodes()
+	}
+	return slices.Values(t.Nodes())
 }
 
 // Total returns the size of the members that have been put on nodes.
@@ -249,21 +269,9 @@ func (t *Trial) Sizes(m *cache.Member) []workload.Resources {
 	return m.Sizes[at-1 : at]
 }
 
-// LargestFirst returns a unit's members with those that ask for most devices, CPU and memory in front.
-func LargestFirst(u *cache.Unit) []*cache.Member {
-	devicesOf := func(size workload.Resources) (count int64) {
-		for name, value := range size {
-			if workload.IsDevice(name) {
-				count += value
-			}
-		}
-		return count
-	}
-	return sortMembers(u.Members, func(a, b *cache.Member) int {
-		one, other := a.Sizes[0], b.Sizes[0]
-		return cmp.Or(cmp.Compare(devicesOf(other), devicesOf(one)), cmp.Compare(other[workload.ResourceCPU], one[workload.ResourceCPU]),
-			cmp.Compare(other[string(v1.ResourceMemory)], one[string(v1.ResourceMemory)]))
-	})
+// largestFirst returns a unit's members with those that ask for most devices, CPU and memory in front.
+func largestFirst(u *cache.Unit) []*cache.Member {
+	return sortMembers(u.Members, func(a, b *cache.Member) int { return workload.CompareSizes(b.Sizes[0], a.Sizes[0]) })
 }
 
 // sortMembers keeps those that use another member's claim behind it.

@@ -30,6 +30,9 @@ type Try struct {
 	plugins *predicates.Try
 	// probe is for the member alone.
 	probe *devices.Probe
+	// scope is the nodes of the domain that has been chosen for it, in the order in which they are filled.
+	scope       []*cache.Node
+	largeEnough map[choice]bool
 }
 
 // Try starts the search for one member.
@@ -66,12 +69,14 @@ func (m *Try) filters() *predicates.Try {
 	return m.plugins
 }
 
-// CouldUse reports whether a node is open to the member, which selects it and tolerates its taints. It is cheap.
-func (m *Try) CouldUse(n *cache.Node) bool {
+// CouldUse reports whether a node is open to the member, which selects it, tolerates its taints and may be in its domain. It is cheap.
+func (m *Try) CouldUse(n *cache.Node) bool { return m.selects(n) && m.outsideOf(n) == nil }
+
+func (m *Try) selects(n *cache.Node) bool {
 	return n.Object != nil && !m.trial.banned.Has(n) && couldUse(m.Pod, m.selector, n.Object)
 }
 
-// CouldUse reports the same of any member of a unit.
+// CouldUse reports whether any member of a unit selects a node, and tolerates its taints.
 func CouldUse(u *cache.Unit, node *v1.Node) bool {
 	return node != nil && slices.ContainsFunc(kinds(u.Members), func(k kind) bool {
 		return couldUse(k.Pod, nodeaffinity.GetRequiredNodeAffinity(k.Planned()), node)
@@ -150,7 +155,8 @@ func (m *Try) Put(n *cache.Node, size workload.Resources, slot *cache.Pod) *fwk.
 		t.Remove([]*cache.Pod{slot})
 	}
 	change := t.change(n)
-	change.gained, change.members = change.gained.Sub(size), append(change.members, m.pod)
+	change.gained, change.taken, change.members = change.gained.Sub(size), change.taken.Add(size), append(change.members, m.pod)
+	t.fixDomains(m.Member, n)
 	t.Places, t.total = append(t.Places, cache.Place{Member: m.Member, Node: n, Size: size, Slot: slot}), t.total.Add(size)
 	return nil
 }

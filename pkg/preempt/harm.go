@@ -62,7 +62,7 @@ func (s *selection) harm() harm { return s.harms[len(s.victims)] }
 
 func (s *selection) push(v *victim) {
 	total := s.harm().plus(v.own)
-	gang := v.pods[0].App.Gang
+	gang := v.pods[0].Gang
 	wasWhole := v.pods[0].Group != nil && gang.WholeWithout(s.groups)
 	for _, p := range v.pods {
 		s.groups[p.Group]++

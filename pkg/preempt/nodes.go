@@ -71,7 +71,7 @@ func (s *search) clearEach(plan []cache.Place, tried []*cache.Node) bool {
 	// An option is kept from one member to the next of the same kind, unless its node has changed.
 	var options map[*cache.Node]*option
 	var previous *cache.Member
-	for i, member := range placement.LargestFirst(s.unit) {
+	for i, member := range t.Members() {
 		nodes := t.Nodes()
 		if plan != nil {
 			member, nodes = plan[i].Member, []*cache.Node{plan[i].Node}
@@ -79,7 +79,7 @@ func (s *search) clearEach(plan []cache.Place, tried []*cache.Node) bool {
 			nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *cache.Node) bool { return slices.Contains(tried, n) })
 		}
 		m, size := t.Try(member), t.Sizes(member)[0]
-		if previous == nil || !placement.Alike(previous, member) {
+		if !t.Continues(previous, member) {
 			options = map[*cache.Node]*option{}
 		}
 		previous = member
@@ -112,7 +112,7 @@ func (s *search) clearEach(plan []cache.Place, tried []*cache.Node) bool {
 func (s *search) forgetOptions(options map[*cache.Node]*option, victim *cache.Pod) {
 	delete(options, victim.Node)
 	if victim.Group != nil {
-		for _, p := range victim.App.Pods {
+		for _, p := range victim.Gang.Pods {
 			delete(options, p.Node)
 		}
 	}

@@ -22,6 +22,8 @@ type search struct {
 	rule        Rule
 	alternative int
 	owed        entitlement
+	// domain is nil unless the unit needs one, and all its members' victims are sought there.
+	domain *placement.Domain
 	// lifted are the protections that it ignores, and met those that have stood in its way.
 	lifted, met   protection
 	strictBudgets bool
@@ -60,25 +62,31 @@ func (s *search) total() (total workload.Resources) {
 // A hold that only waits for pods to end stops no preemption.
 func (s *search) request(victims []*victim) placement.Request {
 	return placement.Request{
-		Unit: s.unit, Alternative: s.alternative, Preferred: s.places,
+		Unit: s.unit, Alternative: s.alternative, Preferred: s.places, Domain: s.domain,
 		KeptOutBy: func(h *cache.Hold) bool { return h.Firm() && h.Unit != s.unit },
 		Gone:      append(append([]*cache.Pod{}, s.ending...), podsOf(victims)...),
 	}
 }
 
-// run returns nil unless there is a plan for the whole unit.
-func (s *search) run() *Preemption {
+// run returns nil unless there is a plan for the whole unit. Of several domains it clears the one with the least harm.
+func (s *search) run() (best *Preemption) {
 	if s.rule == Guarantee && len(s.owed.levels) == 0 {
 		return nil
 	}
-	found, least := s.choose(s.clearNodes, s.clearMaxima), s.harm()
-	if !s.withinMaxima(nil) {
-		// The victims that a maximum needs may free a node too, and spare those that would have.
-		if other := s.choose(s.clearMaxima, s.clearNodes); other != nil && (found == nil || s.harm().compare(least) < 0) {
-			found = other
+	var least harm
+	consider := func(found *Preemption) {
+		if found != nil && (best == nil || s.harm().compare(least) < 0) {
+			best, least = found, s.harm()
 		}
 	}
-	return found
+	for _, s.domain = range s.Planner.Domains(s.request(nil)) {
+		consider(s.choose(s.clearNodes, s.clearMaxima))
+		if !s.withinMaxima(nil) {
+			// The victims that a maximum needs may free a node too, and spare those that would have.
+			consider(s.choose(s.clearMaxima, s.clearNodes))
+		}
+	}
+	return best
 }
 
 // choose starts afresh, takes two steps that each add victims, and leaves only those selected that are needed.

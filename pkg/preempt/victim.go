@@ -29,16 +29,7 @@ func (s *search) victimOf(p *cache.Pod) *victim {
 	if v, known := s.victims[p]; known {
 		return v
 	}
-	pods := []*cache.Pod{p}
-	if p.Group != nil && p.App.Gang.DisruptAll && !p.Leaving() {
-		pods = pods[:0]
-		for _, member := range p.App.Pods {
-			if member.Group != nil && member.Node != nil && !member.Leaving() {
-				pods = append(pods, member)
-			}
-		}
-		slices.SortFunc(pods, cache.ByAge)
-	}
+	pods := p.Inseparable()
 	v := s.newVictim(pods)
 	for _, member := range pods {
 		s.victims[member] = v
@@ -73,7 +64,7 @@ func (s *search) spares(p *cache.Pod) bool {
 	}
 	// The replacement of a victim never preempts the pod that it was preempted for.
 	avenges := s.rule != DaemonSet && p.App != u.App && slices.ContainsFunc(p.Displaced, u.App.Same) && s.Core.QueueOf(p.App) != s.queue
-	return avenges || (u.Gang != nil && p.Group != nil && p.App == u.App) || slices.Contains(u.Verdict.Stuck, p)
+	return avenges || (u.Gang != nil && p.Group != nil && p.Gang == u.Gang) || slices.Contains(u.Verdict.Stuck, p)
 }
 
 // mayTake applies the search's rule to a victim, but for what depends on the other victims.

@@ -18,7 +18,7 @@ func explain(record *cache.Cache, u *cache.Unit, quota cache.Cause) {
 		explainPreemptor(record, h)
 		return
 	case h != nil && h.Kind == cache.Keeping:
-		cause = cache.Cause{Kind: cache.CauseGang, Message: "Waiting for the placeholders of the gang of application " + u.App.ID}
+		cause = cache.Cause{Kind: cache.CauseGang, Message: "Waiting for the placeholders of the gang of " + u.Gang.Name()}
 	case d != nil && d.Cause.Kind == cache.CauseError:
 		cause = d.Cause
 	case quota.Kind != "":

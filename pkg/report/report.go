@@ -1,4 +1,4 @@
-// Package report says why each pod waits, in its condition and in a metric. It
+// Package report says why each pod waits, in its condition, its group's status and a metric. It
 // puts the cycle's verdicts into words, and adds what only the whole backlog shows:
 // which pods their quota would not let run even if there were nodes. It reads the
 // cache and core, and changes no decision.
@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/bridle-scheduler/bridle/internal/metrics"
+	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/cycle"
 )
@@ -33,6 +34,7 @@ type Reporter struct {
 	// version is the cycle's as of the last pass.
 	version   uint64
 	notBefore time.Time
+	groups    map[workload.GroupKey]written
 }
 
 // New returns a Reporter on a cycle.
@@ -50,6 +52,7 @@ func (r *Reporter) Step() time.Time {
 		return r.notBefore
 	}
 	r.explainAll()
+	r.writeGroups()
 	r.cycle.Settle() // Core shows the new causes in its REST API.
 	r.version = r.cycle.Version()
 	r.notBefore = r.clock.Now().Add(min(max(r.clock.Since(start)*restPerCost, minRest), maxRest))

@@ -68,7 +68,7 @@ func (r *replica) lead(ctx, stop context.Context) error {
 func (r *replica) newLeader(ctx context.Context) (l *leader, err error) {
 	l = &leader{replica: r, ctx: ctx, loop: dispatcher.New()}
 	l.writer = kube.NewWriter(kube.WriterOptions{
-		Client: r.client, Recorder: r.recorder, Log: r.loggers.Named("shim.client"), Pod: r.host.Pod, Post: l.loop.Post,
+		Client: r.client, Dynamic: r.dynamic, Recorder: r.recorder, Log: r.loggers.Named("shim.client"), Pod: r.host.Pod, Post: l.loop.Post,
 	})
 	return l, r.settings.handOver(func(cfg *config.Config) (reconfigure, error) {
 		l.cycle, err = cycle.New(ctx, cycle.Options{
@@ -86,6 +86,7 @@ func (l *leader) start(scheduling context.Context) error {
 	rest := l.cycle.Core().StartREST()
 	l.reporter = report.New(l.cycle)
 	go l.loop.Run(l.ctx, l.cycle.Step, l.reporter.Step)
+	l.kinds.Follow(scheduling, l.cycle.OptionalKinds()...)
 	return l.cycle.Watch(scheduling, l.finishedOriginators(scheduling), func() {
 		l.status.lead(rest)
 		l.log.Info("Scheduling")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -43,6 +44,7 @@ type replica struct {
 	base     *rest.Config
 	limiter  *kube.Limiter
 	client   kubernetes.Interface
+	dynamic  dynamic.Interface
 	recorder *kube.Recorder
 	kinds    *kube.OptionalKinds
 	settings *settings
@@ -124,6 +126,9 @@ func (r *replica) warmUp(life, stop context.Context) error {
 	limited := r.limiter.Config(r.base)
 	var err error
 	if r.client, err = kubernetes.NewForConfig(limited); err != nil {
+		return err
+	}
+	if r.dynamic, err = dynamic.NewForConfig(limited); err != nil {
 		return err
 	}
 	if r.kinds, err = kube.NewOptionalKinds(r.base); err != nil {
