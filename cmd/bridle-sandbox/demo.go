@@ -18,7 +18,7 @@ func demoCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Show pods on their way through rollback to a node, and a team winning its GPUs back",
+		Short: "Show pods on their way through rollback to a node, a team winning its GPUs back, and a gang taking a rack",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.run(cmd, []sandbox.Object{demo.Configuration()}, func(ctx context.Context, r running) error {

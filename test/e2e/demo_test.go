@@ -63,14 +63,15 @@ var _ = Describe("bridle-sandbox", Label("demo"), func() {
 		}
 	}
 
-	It("shows in its demo a PreBind and a Bind that fail, every pod arriving, and a team winning its GPUs back", func() {
+	It("shows in its demo a PreBind and a Bind that fail, a team winning its GPUs back, and a gang taking a rack", func() {
 		demo := start("demo")
 		Expect(exitCode(demo)).To(BeZero(), demo.Log)
 		Expect(demo.Log()).To(And(
 			MatchRegexp(`(?s)PreBind failed in plugin DynamicResources.*=> notebook runs on node-\d, device node-\d/gpu-\d`),
 			MatchRegexp(`(?s) Bind failed in plugin DefaultBinder.*=> inference runs on node-\d, device .*, volume models \(Bound\)`),
 			MatchRegexp(`=> research runs 8 pods on 8 GPUs\n(.* Preempted +research-\d: .*\n){4} +=> product runs 4 pods on 4 GPUs\n +=> research runs 4 pods on 4 GPUs`),
-			ContainSubstring("All 12 pods are running")))
+			ContainSubstring("=> rack r2 runs 4 of the 4 members, on r2-0 r2-1 r2-2 r2-3"),
+			ContainSubstring("All 17 pods are running")))
 		Expect(os.ReadDir(tempDir)).To(BeEmpty())
 	})
 

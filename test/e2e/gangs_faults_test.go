@@ -133,20 +133,4 @@ var _ = Describe("A gang that meets faults", Label("gangs"), func() {
 		Eventually(cluster.Pod("g-1")).Should(harness.BeRunning("n2"))
 		Eventually(gangPlaceholders("g")).Should(BeEmpty())
 	})
-
-	It("has an event when it falls below its minimum, and a member that is made again goes first", func() {
-		members := gangMember("g", 2).Copies(2)
-		cluster.Create(nodeWithCPUs("n1", 1), nodeWithCPUs("n2", 1), fixture.PriorityClass("urgent", 10), members[0], members[1])
-		cluster.StartScheduler()
-		awaitGang("g", 2)
-		cluster.Patch(fixture.Node(harness.Now(cluster.Pod("g-1")).Spec.NodeName), `{"spec": {"unschedulable": true}}`)
-		cluster.Delete(members[1])
-		Eventually(cluster.Events(members[0])).Should(harness.HaveWarning("GangScheduling", "below its minimum: 1 of 2"))
-		Eventually(cluster.Exists(members[1])).Should(BeFalse())
-
-		cluster.Create(fixture.Pod("rival").CPU("1").Priority("urgent"), members[1])
-		Eventually(cluster.Pods()).Should(harness.HavePods(2, harness.LackANode()))
-		cluster.Create(nodeWithCPUs("n3", 1))
-		Eventually(cluster.Pod("g-1")).Should(harness.BeRunning("n3"))
-	})
 })

@@ -68,6 +68,9 @@ func Run(ctx context.Context, cluster *sandbox.Cluster, proxy *faults.Proxy, out
 	if err := playTeams(ctx, cluster, begin(teamsTitle)); err != nil {
 		return fmt.Errorf("the teams did not arrive at their shares: %w", err)
 	}
+	if err := playRacks(ctx, cluster, begin(racksTitle)); err != nil {
+		return fmt.Errorf("the gang did not arrive in its rack: %w", err)
+	}
 	return conclude(ctx, cluster, out)
 }
 
