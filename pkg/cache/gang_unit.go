@@ -60,7 +60,6 @@ func (c *Cache) formUnit(g *Gang) {
 		u.Replaced = line.replaced
 		c.setMembers(u, members)
 	}
-	g.allAlone = len(essential)+len(line.short)+len(line.behind) == 0
 	for _, p := range pending {
 		switch {
 		case p.Leaving():
@@ -82,6 +81,7 @@ func (c *Cache) formUnit(g *Gang) {
 			}
 		}
 	}
+	g.allAlone = !slices.ContainsFunc(pending, func(p *Pod) bool { return p.Unit == nil || p.Unit != p.own })
 }
 
 // isComplete reports whether a gang needs nothing, so that further pods go alone without a look at all the others.

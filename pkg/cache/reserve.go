@@ -18,7 +18,7 @@ const reserveTimeout = 5 * time.Minute
 // lineUpReserve returns the picked pods with those that have a right to the room of minResources.
 func (c *Cache) lineUpReserve(g *Gang, line *lineUp, picked, pending []*Pod) []*Pod {
 	reserve := g.reserve()
-	if g.definition.MinResources.IsZero() && g.placeholders == 0 {
+	if (g.definition.MinResources.IsZero() && g.placeholders == 0) || (g.phase == phaseWaiting && g.binding > 0) {
 		return picked
 	}
 	isPicked := map[*Pod]bool{}
@@ -80,11 +80,11 @@ func (c *Cache) wantedReserve(g *Gang, picked []*Pod, total workload.Resources) 
 
 // drawOnReserve offers a running gang's placeholders to the pods for which they were kept.
 func (c *Cache) drawOnReserve(g *Gang, line *lineUp, picked, spare []*Pod) []*Pod {
-	var kept []*Pod
+	var kept, unbound []*Pod
 	for _, p := range inOrder(g.reserve().placeholders) {
 		switch {
 		case p.Node == nil:
-			c.discard(p)
+			unbound = append(unbound, p)
 		case !p.Leaving():
 			kept = append(kept, p)
 		case p.LeavesBy.After(c.now()):
@@ -95,6 +95,13 @@ func (c *Cache) drawOnReserve(g *Gang, line *lineUp, picked, spare []*Pod) []*Po
 	for _, p := range spare {
 		if p.replaced || (len(kept) > 0 && (g.within(p.Size, rest) || len(picked) == 0)) {
 			picked, rest, line.urgent = append(picked, p), rest.Sub(p.Size), true
+		}
+	}
+	for _, p := range unbound {
+		if len(picked) > 0 {
+			c.discard(p)
+		} else if !p.Leaving() {
+			line.placeholders, line.urgent = append(line.placeholders, &Member{Pod: p, Sizes: []workload.Resources{p.Size}}), true
 		}
 	}
 	if len(picked) == 0 {
