@@ -64,7 +64,7 @@ var _ = Describe("A native PodGroup", Label("podgroups"), func() {
 	})
 
 	It("has one claim for all its members", func() {
-		cluster.Create(fixture.GPUClass(), fixture.GPUs("n1", 2), fixture.GPUs("n2", 2), fixture.Claim("fabric").GPUs(1).Template())
+		cluster.Create(fixture.Node("n1"), fixture.GPUClass(), fixture.GPUs("n1", 2), fixture.Claim("fabric").GPUs(1).Template())
 		member := declareGang(native, "g", 3, "resourceClaims: [{name: fabric, resourceClaimTemplateName: fabric}]").With(func(pod *v1.Pod) {
 			pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "fabric", ResourceClaimTemplateName: new("fabric")}}
 		})
