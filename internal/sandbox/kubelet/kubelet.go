@@ -66,6 +66,8 @@ type resident struct {
 	// while the node is missing, and for a rejected pod.
 	admitted  *v1.Pod
 	rejection *Rejection
+	// grants are what it has of the node's NUMA zones.
+	grants []Grant
 	// resizePending is the reason why admitted is smaller than latest.
 	resizePending string
 	started       time.Time
@@ -203,7 +205,10 @@ func (k *Kubelets) consider(r *resident, node *v1.Node) {
 	switch {
 	case r.rejection != nil:
 	case r.admitted == nil:
-		if r.rejection = admit(pod, node, k.neighbours(pod)); r.rejection != nil {
+		if r.rejection = admit(pod, node, k.neighbours(pod)); r.rejection == nil {
+			r.grants, r.rejection = k.align(pod, node)
+		}
+		if r.rejection != nil {
 			k.rejections = append(k.rejections, *r.rejection)
 			return
 		}
