@@ -172,6 +172,13 @@ rules:
   - apiGroups: [metrics.k8s.io]
     resources: [nodes]
     verbs: [list]
+  # The NUMA zones of nodes.
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch]
+  - apiGroups: [nodeinfo.volcano.sh]
+    resources: [numatopologies]
+    verbs: [list, watch]
   # Binds whose outcome is unknown, placeholders and victims.
   - apiGroups: [""]
     resources: [pods]

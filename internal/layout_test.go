@@ -31,6 +31,7 @@ func layout() []string {
 		"pkg/waiting",
 		"pkg/plugin/pluginmode",
 		"pkg/plugin/loadaware",
+		"pkg/plugin/numa",
 		"pkg/plugin/claims",
 		"pkg/plugin/predicates",
 		"pkg/plugin/store",

@@ -37,7 +37,7 @@ type OptionalKind struct {
 	// OnlyWith, if it is set, names resources of which one must be served too.
 	OnlyWith      []schema.GroupVersionResource
 	FieldSelector string
-	// Trim, if it is set, cuts an object down to what is worth keeping in memory.
+	// Trim, if it is set, cuts an object down to what is worth keeping in memory. The managed fields go after it.
 	Trim func(*unstructured.Unstructured)
 
 	Set, Remove func(*unstructured.Unstructured)
@@ -176,9 +176,10 @@ func (o *OptionalKinds) watch(ctx context.Context, kind OptionalKind, served Ser
 
 func (kind OptionalKind) trim(object any) (any, error) {
 	if u, ok := object.(*unstructured.Unstructured); ok {
-		if u.SetManagedFields(nil); kind.Trim != nil {
+		if kind.Trim != nil {
 			kind.Trim(u)
 		}
+		u.SetManagedFields(nil)
 	}
 	return object, nil
 }

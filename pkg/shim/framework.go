@@ -13,9 +13,11 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/pkg/cycle"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/claims"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/loadaware"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/numa"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/pluginmode"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 	"github.com/bridle-scheduler/bridle/pkg/shim/internal/audit"
@@ -40,6 +42,7 @@ func (r *replica) buildHost(life context.Context, limited *rest.Config) error {
 			claims.Name:         claims.New,
 			claims.RollbackName: claims.NewRollback,
 			loadaware.Name:      loadaware.Factory(load, r.base, prometheus.DefaultRegisterer),
+			numa.Name:           numa.Factory(func(kinds ...kube.OptionalKind) { r.pluginKinds = append(r.pluginKinds, kinds...) }),
 		},
 		UserPlugins:    r.opts.plugins,
 		PreBindTimeout: r.settings.current().VolumeBindTimeout,
@@ -62,6 +65,20 @@ func (r *replica) buildHost(life context.Context, limited *rest.Config) error {
 	return r.settings.watchResources(life, r.host.Informers(), r.recorder)
 }
 
+// followPluginKinds returns once each kind that a plugin reads is listed or found
+// missing. If starting ends first, the plugins get the objects when they come.
+func (r *replica) followPluginKinds(life, starting context.Context) {
+	listed := make(chan struct{})
+	go func() {
+		defer close(listed)
+		r.kinds.Follow(life, r.pluginKinds...)
+	}()
+	select {
+	case <-listed:
+	case <-starting.Done():
+	}
+}
+
 // loadProfiles reads --config.
 func (r *replica) loadProfiles() (profiles *schedulerconfig.KubeSchedulerConfiguration, err error) {
 	cfg := r.settings.current()
@@ -69,7 +86,7 @@ func (r *replica) loadProfiles() (profiles *schedulerconfig.KubeSchedulerConfigu
 		Name:              profileName,
 		VolumeBindTimeout: cfg.VolumeBindTimeout,
 		First:             []string{claims.Name},
-		Last:              []schedulerconfig.Plugin{{Name: claims.RollbackName}, {Name: loadaware.Name, Weight: 1}},
+		Last:              []schedulerconfig.Plugin{{Name: claims.RollbackName}, {Name: loadaware.Name, Weight: 1}, {Name: numa.Name}},
 	}
 	var text []byte
 	name := r.opts.configFile

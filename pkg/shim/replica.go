@@ -53,6 +53,8 @@ type replica struct {
 	backoff   struct{ initial, max time.Duration }
 	penalties *waiting.Penalties
 	watches   []*audit.Watch
+	// pluginKinds are those that the enabled plugins read, and that a cluster may lack.
+	pluginKinds []kube.OptionalKind
 	// settled is set once a leader has stopped with no bind left on its way.
 	settled atomic.Bool
 }
@@ -147,6 +149,7 @@ func (r *replica) warmUp(life, stop context.Context) error {
 	if err := r.settings.follow(life, starting, r.client, r.recorder); err != nil {
 		return err
 	}
+	r.followPluginKinds(life, starting)
 	r.limiter.Started()
 	return nil
 }
