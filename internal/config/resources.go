@@ -17,6 +17,9 @@ import (
 // maxGuaranteed keeps every sum of guarantees well within int64.
 const maxGuaranteed = 1 << 62
 
+// ResourceNames returns the resources that the queue file names, in no order.
+func (c *Config) ResourceNames() []string { return slices.Collect(maps.Keys(c.resources)) }
+
 // UnofferedResources warns of each resource that the queue file names and that
 // is not among offered, which holds the names that Kubernetes uses. A limit on
 // such a resource limits nothing. While nothing is offered, nothing can be told.

@@ -78,11 +78,15 @@ func (l *Ledger) candidates(requests []deviceRequest) []workload.Resources {
 	if list == nil {
 		list = []workload.Resources{l.classes.requestedCharge(requests)}
 	}
+	l.remember(key, list)
+	return list
+}
+
+func (l *Ledger) remember(key string, list []workload.Resources) {
 	if len(l.candidateCache) >= maxCachedRequests {
 		clear(l.candidateCache)
 	}
 	l.candidateCache[key] = list
-	return list
 }
 
 func (cs classes) requestedCharge(requests []deviceRequest) workload.Resources {

@@ -51,12 +51,12 @@ func (l *Ledger) recomputePod(uid types.UID) {
 	} else if amount := l.placedCharge(p, requests); !amount.IsZero() {
 		charge.Candidates = []workload.Resources{amount}
 	}
+	p.estimated = l.chargeModels(p, &charge) || len(requests.unallocated) > 0
 	// A claim may ask for any number of devices.
 	charge.Candidates = slices.Clone(charge.Candidates)
 	for i, candidate := range charge.Candidates {
 		charge.Candidates[i] = candidate.AtMost(workload.MaxPodAmount)
 	}
-	p.estimated = len(requests.unallocated) > 0
 	if !charge.Equal(p.charge) {
 		p.charge = charge
 		l.changedPods.Insert(uid)

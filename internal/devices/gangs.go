@@ -65,5 +65,7 @@ func (l *Ledger) Member(uid types.UID, paid SharedClaims) (charge Charge, shares
 	if len(rest.claims) == len(p.claims) {
 		return p.charge, false
 	}
-	return l.pendingCharge(l.podRequests(&rest)), true
+	charge = l.pendingCharge(l.podRequests(&rest))
+	l.chargeModels(p, &charge)
+	return charge, true
 }

@@ -28,6 +28,8 @@ type Ledger struct {
 	nodes   map[string]*v1.Node
 	claims  map[types.NamespacedName]*resourcev1.ResourceClaim
 	pods    map[types.UID]*pod
+	// models has the values that the queues name of each label.
+	models map[ModelLabel][]string
 
 	slicesOfPool  index[poolID, string]
 	poolsOfNode   index[string, poolID]
@@ -39,6 +41,7 @@ type Ledger struct {
 	pools          map[poolID]*pool
 	profiles       map[string]*nodeProfile
 	profileOfNode  map[string]*nodeProfile
+	modelsOfNode   map[string]workload.Resources
 	chargedPods    map[types.NamespacedName]types.UID
 	candidateCache map[string][]workload.Resources
 
@@ -74,6 +77,7 @@ func NewLedger() *Ledger {
 		pools:          map[poolID]*pool{},
 		profiles:       map[string]*nodeProfile{},
 		profileOfNode:  map[string]*nodeProfile{},
+		modelsOfNode:   map[string]workload.Resources{},
 		chargedPods:    map[types.NamespacedName]types.UID{},
 		candidateCache: map[string][]workload.Resources{},
 		stale: staleItems{
@@ -90,6 +94,9 @@ func NewLedger() *Ledger {
 // Node returns what to add to a node's allocatable resources.
 func (l *Ledger) Node(name string) workload.Resources {
 	l.recompute()
+	if models := l.modelsOfNode[name]; models != nil {
+		return l.profileOfNode[name].offered().Add(models)
+	}
 	return l.profileOfNode[name].offered()
 }
 
@@ -157,6 +164,10 @@ func (l *Ledger) rematch(class string) {
 	for _, s := range l.slices {
 		l.match(s, class)
 	}
+	l.markAllStale()
+}
+
+func (l *Ledger) markAllStale() {
 	for name := range l.nodes {
 		l.stale.nodes.Insert(name)
 	}

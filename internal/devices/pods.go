@@ -18,6 +18,7 @@ import (
 // pod is what the ledger keeps of a pod that may use devices.
 type pod struct {
 	uid     types.UID
+	object  *v1.Pod
 	foreign bool
 	claims  []types.NamespacedName
 	// unnamedClaim is set while one of the pod's claims has yet to be made from its
@@ -58,7 +59,7 @@ func (l *Ledger) SetPod(object *v1.Pod, foreign bool) {
 	}
 	l.markPodStale(p)
 
-	p.foreign, p.boundTo, p.since = foreign, object.Spec.NodeName, boundSince(object)
+	p.object, p.foreign, p.boundTo, p.since = object, foreign, object.Spec.NodeName, boundSince(object)
 	p.claims, p.unnamedClaim = claimsOf(object)
 	p.extended = extendedRequests(object)
 	// Until the bind, the generated claim may be one left by a failed attempt.

@@ -140,6 +140,7 @@ func (l *Ledger) recomputeNode(name string) {
 	if l.nodes[name] != nil && !old.offered().Equal(next.offered()) {
 		l.changedNodes.Insert(name)
 	}
+	l.recomputeModels(name)
 }
 
 func (l *Ledger) sharedProfile(groups deviceGroups) *nodeProfile {

@@ -32,6 +32,9 @@ func (c *Cache) RemoveDevices(object metav1.Object) {
 	}
 }
 
+// SetModels takes in the resources that the queues name. The device models among them are counted from now on.
+func (c *Cache) SetModels(resourceNames []string) { c.ledger.SetModels(resourceNames) }
+
 // recharge passes on whatever has changed about the devices of nodes and pods.
 func (c *Cache) recharge() {
 	nodes, pods := c.ledger.Changes()

@@ -76,6 +76,9 @@ func (r *replica) newLeader(ctx context.Context) (l *leader, err error) {
 			InitialBackoff: r.backoff.initial, MaxBackoff: r.backoff.max,
 			Post: l.loop.Post, Write: l.writer.Apply, Congested: r.limiter.Congested, BuildInfo: buildinfo.ForCore(), Dump: l.dump,
 		})
+		if err == nil {
+			l.cycle.Cache().SetModels(cfg.ResourceNames())
+		}
 		return l.reconfigure, err
 	})
 }
@@ -94,7 +97,13 @@ func (l *leader) start(scheduling context.Context) error {
 }
 
 func (l *leader) reconfigure(next *config.Config) error {
-	refusal, err := dispatcher.Query(l.ctx, l.loop, func() error { return l.cycle.Reconfigure(next) })
+	refusal, err := dispatcher.Query(l.ctx, l.loop, func() error {
+		refusal := l.cycle.Reconfigure(next)
+		if refusal == nil {
+			l.cycle.Cache().SetModels(next.ResourceNames())
+		}
+		return refusal
+	})
 	if err != nil {
 		return err
 	}

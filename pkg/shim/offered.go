@@ -14,6 +14,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/bridle-scheduler/bridle/internal/config"
+	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/kube"
 )
 
@@ -68,7 +69,7 @@ func (s *settings) warnOfResources(factory informers.SharedInformerFactory, reco
 		return nil
 	}
 	cfg := s.current()
-	warnings := cfg.UnofferedResources(offeredResources(factory, cfg.NodeSelector))
+	warnings := cfg.UnofferedResources(offeredResources(factory, cfg))
 	for _, warning := range warnings {
 		if !slices.ContainsFunc(given, warning.Same) {
 			s.logWarnings([]config.Warning{warning})
@@ -78,25 +79,44 @@ func (s *settings) warnOfResources(factory informers.SharedInformerFactory, reco
 	return warnings
 }
 
-// offeredResources lists the names of the nodes' resources, and those that DRA devices count under.
-func offeredResources(factory informers.SharedInformerFactory, ours labels.Selector) []string {
+// offeredResources lists the names of the nodes' resources, those that DRA devices
+// count under, and the models by each label that the queue file uses.
+func offeredResources(factory informers.SharedInformerFactory, cfg *config.Config) []string {
 	// A lister reads memory, and cannot fail.
-	nodes, _ := factory.Core().V1().Nodes().Lister().List(ours)
+	nodes, _ := factory.Core().V1().Nodes().Lister().List(cfg.NodeSelector)
 	classes, _ := factory.Resource().V1().DeviceClasses().Lister().List(labels.Everything())
 	if len(nodes) == 0 {
 		return nil
 	}
 	names := sets.New[string]()
-	for _, node := range nodes {
-		for name := range node.Status.Allocatable {
-			names.Insert(string(name))
-		}
-	}
 	for _, class := range classes {
 		names.Insert(resourcev1.ResourceDeviceClassPrefix + class.Name)
 		if name := class.Spec.ExtendedResourceName; name != nil {
 			names.Insert(*name)
 		}
 	}
+	names.Insert(offeredModels(nodes, names, cfg.ResourceNames())...)
+	for _, node := range nodes {
+		for name := range node.Status.Allocatable {
+			names.Insert(string(name))
+		}
+	}
 	return names.UnsortedList()
+}
+
+// offeredModels takes any node to have the devices of a class, since it does not read the slices.
+func offeredModels(nodes []*v1.Node, ofClasses sets.Set[string], named []string) (models []string) {
+	for _, name := range named {
+		m, _, ok := devices.ParseModel(name)
+		if !ok {
+			continue
+		}
+		for _, node := range nodes {
+			_, plugged := node.Status.Allocatable[v1.ResourceName(m.Resource)]
+			if value, labelled := node.Labels[m.Label]; labelled && (plugged || ofClasses.Has(m.Resource)) {
+				models = append(models, m.Model(value))
+			}
+		}
+	}
+	return models
 }
