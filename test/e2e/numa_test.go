@@ -70,7 +70,7 @@ var _ = Describe("NUMA zones", Label("numa"), func() {
 		publish("n1")
 		small := pinned("small", "1")
 		run(small)
-		Expect(cluster.Pods()()).To(harness.HavePods(2, lackAZone()))
+		Expect(cluster.Pods()()).To(harness.HavePods(2, harness.LackANode()))
 
 		cluster.Delete(small, a)
 		Eventually(cluster.Pods()).Should(harness.HavePods(3, harness.BeRunning()))
