@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
@@ -25,9 +26,7 @@ func (c *Cache) Assume(u *Unit, places []Place) {
 	for _, place := range places {
 		p := place.Member.Pod
 		p.essential, p.Displaced = u.Gang != nil, slices.Compact(append(p.Displaced, displaced...))
-		p.replaced = p.replaced || (p.essential && u.Gang.hasQuorum()) // A second attempt must not eat into the reserve.
-		if !p.Placeholder {
-			p.Size = place.Size
+		if p.Size = place.Size; !p.Placeholder {
 			c.ledger.Assume(p.Key, place.Node.Name, place.Member.devicesIn(place.Size))
 		}
 		c.move(p, Binding, place.Node)
@@ -73,7 +72,9 @@ func (c *Cache) RolledBack(uid types.UID, failure Failure) {
 		c.stay(p)
 	}
 	c.move(p, Pending, nil)
-	if !p.Placeholder {
+	if p.Placeholder {
+		p.Size = devices.WithoutModels(p.Size)
+	} else {
 		c.ledger.Forget(uid)
 		c.charge(p)
 	}

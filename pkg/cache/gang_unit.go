@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bridle-scheduler/bridle/internal/devices"
+	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
 // lineUp sorts a gang's pods by the part that each would have in its unit.
@@ -155,8 +156,10 @@ func (c *Cache) lineUp(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
 func (c *Cache) enlarge(group *Group, members []*Member) {
 	for _, m := range members {
 		size := c.placeholderSize(group)
-		if m.Charge.Problem == "" && !slices.ContainsFunc(m.Sizes, size.Covers) {
-			group.enlarged = size.Max(m.Sizes[0])
+		// A placeholder gets its model with its node, as a member does.
+		covered := func(own workload.Resources) bool { return size.Covers(devices.WithoutModels(own)) }
+		if m.Charge.Problem == "" && !slices.ContainsFunc(m.Sizes, covered) {
+			group.enlarged = size.Max(devices.WithoutModels(m.Sizes[0]))
 		}
 	}
 }
@@ -200,7 +203,7 @@ func (c *Cache) lineUpPlaceholders(line *lineUp, group *Group, members []*Member
 	}
 	for i, p := range waiting {
 		if i < open {
-			line.placeholders = append(line.placeholders, &Member{Pod: p, Sizes: sizes(p.Size, devices.Charge{})})
+			line.placeholders = append(line.placeholders, &Member{Pod: p, Sizes: c.ledger.Sizes(p.Object, p.Size)})
 		} else {
 			c.discard(p)
 		}

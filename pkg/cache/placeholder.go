@@ -86,7 +86,8 @@ func (c *Cache) newPlaceholder(group *Group, name string) *v1.Pod {
 // standIn returns a placeholder that exists only in plans.
 func (c *Cache) standIn(group *Group) *Member {
 	size := c.placeholderSize(group)
-	if group.standIn != nil && group.standIn.Size.Equal(size) {
+	if group.standIn != nil && group.standIn.Size.Equal(size) &&
+		slices.EqualFunc(group.standIn.Sizes, c.ledger.Sizes(group.standIn.Object, size), workload.Resources.Equal) {
 		return group.standIn
 	}
 	app := group.gang.app
@@ -98,13 +99,13 @@ func (c *Cache) standIn(group *Group) *Member {
 		object.Spec.Priority, object.Spec.PreemptionPolicy = first.Object.Spec.Priority, first.Object.Spec.PreemptionPolicy
 	}
 	p.Ask, _ = workload.NewAsk(object, nil, c.opts.Workload) // The definition has had its warnings.
-	group.standIn = &Member{Pod: p, Sizes: []workload.Resources{size}}
+	group.standIn = &Member{Pod: p, Sizes: c.ledger.Sizes(object, size)}
 	return group.standIn
 }
 
 func (c *Cache) placeholderJoined(p *Pod) {
 	g := p.Gang
-	p.Size = c.ledger.GroupSize(p.Resources)
+	p.Size = c.ledger.SizeOn(p.Object.Spec.NodeName, c.ledger.GroupSize(p.Resources))
 	if g != nil {
 		g.placeholders++
 	}

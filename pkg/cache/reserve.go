@@ -101,7 +101,7 @@ func (c *Cache) drawOnReserve(g *Gang, line *lineUp, picked, spare []*Pod) []*Po
 		if len(picked) > 0 {
 			c.discard(p)
 		} else if !p.Leaving() {
-			line.placeholders, line.urgent = append(line.placeholders, &Member{Pod: p, Sizes: []workload.Resources{p.Size}}), true
+			line.placeholders, line.urgent = append(line.placeholders, &Member{Pod: p, Sizes: c.ledger.Sizes(p.Object, p.Size)}), true
 		}
 	}
 	if len(picked) == 0 {

@@ -108,12 +108,15 @@ func (u *Unit) OwnRoom() (room workload.Resources) {
 	for _, p := range u.Replaced {
 		room = room.Add(p.Size)
 	}
+	// The slots of one group may be of different device models.
+	taken := map[*Group]int{}
 	for _, m := range u.Members {
 		if m.State == Missing {
 			break
 		}
 		if m.TakesSlot {
-			room = room.Add(u.Slots[m.Group][0].Size)
+			room = room.Add(u.Slots[m.Group][taken[m.Group]].Size)
+			taken[m.Group]++
 		}
 	}
 	return room

@@ -1,6 +1,7 @@
 package cycle
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -115,11 +116,12 @@ func (t *turn) beyond(total workload.Resources) workload.Resources {
 	if u.Gang == nil {
 		return total
 	}
-	own := u.OwnRoom()
+	more := total.Sub(u.OwnRoom())
 	if u.Urgent && u.Hold != nil && u.Hold.Kind == cache.Keeping {
-		own = own.Max(u.Hold.Total)
+		// What is kept is in no queue's usage, so a total that goes beyond it must fit as a whole.
+		maps.DeleteFunc(more, func(name string, _ int64) bool { return total[name] <= u.Hold.Total[name] })
 	}
-	return total.Sub(own)
+	return more
 }
 
 func (t *turn) refuses(total workload.Resources) *core.Refusal {

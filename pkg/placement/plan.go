@@ -153,8 +153,10 @@ func (m *Try) place(offers []offer, slots map[*cache.Group][]*cache.Pod, how pac
 			offers = append(offers, offer{slot.Node, slot})
 		}
 	}
+	// The limits have room for the unit's least total, but an earlier member may have taken a size beyond that.
+	t.sizesVary = t.sizesVary || len(m.Sizes) > 1
 	for _, size := range t.Sizes(m.Member) {
-		if total := t.total.Add(size); len(m.Sizes) > 1 && t.Allows != nil && !t.Allows(total) {
+		if total := t.total.Add(size); t.sizesVary && t.Allows != nil && !t.Allows(total) {
 			t.Limited = total
 			continue
 		}

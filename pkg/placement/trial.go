@@ -34,6 +34,8 @@ type Trial struct {
 	// order is core's order of nodes, and next is where the search for a gang's next member starts.
 	order []*cache.Node
 	next  int
+	// sizesVary is set once a member has had a choice of sizes.
+	sizesVary bool
 	// banned are nodes that no member may take.
 	banned sets.Set[*cache.Node]
 

@@ -50,6 +50,17 @@ func (pr *Preemptor) entitlement(u *cache.Unit, total workload.Resources) entitl
 	return e
 }
 
+// anyEntitlement also looks at each alternative, because a unit's least total lacks the device models between which it can choose.
+func (pr *Preemptor) anyEntitlement(u *cache.Unit) entitlement {
+	least, count := pr.entitlement(u, u.Least), alternatives(u)
+	for alternative := 1; len(least.levels) == 0 && count > 1 && alternative <= count; alternative++ {
+		if e := pr.entitlement(u, totalOf(u, alternative)); len(e.levels) > 0 {
+			return e
+		}
+	}
+	return least
+}
+
 // demand returns what a queue will use once its pods that are ending have gone, and
 // its other units that have won their room have started.
 func (pr *Preemptor) demand(q *core.Queue, u *cache.Unit) workload.Resources {

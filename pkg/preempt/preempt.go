@@ -99,7 +99,7 @@ func (pr *Preemptor) MayPreempt(u *cache.Unit) *Refusal {
 	case !pr.Core.PreemptionEnabled():
 		return &Refusal{Reason: "the partition has preemption turned off"}
 	}
-	if owed := pr.entitlement(u, u.Least); len(owed.levels) == 0 && !WithinQueueEnabled(queue) {
+	if owed := pr.anyEntitlement(u); len(owed.levels) == 0 && !WithinQueueEnabled(queue) {
 		return &Refusal{Reason: owed.refusal, Limits: owed.limits}
 	}
 	if notBefore := u.Since.Add(queue.PreemptionDelay); pr.Clock.Now().Before(notBefore) {
@@ -156,7 +156,7 @@ func (pr *Preemptor) rules(u *cache.Unit) []Rule {
 		return []Rule{DaemonSet}
 	case !WithinQueueEnabled(pr.Core.QueueOf(u.App)):
 		return []Rule{Guarantee}
-	case len(pr.entitlement(u, u.Least).levels) == 0:
+	case len(pr.anyEntitlement(u).levels) == 0:
 		return []Rule{WithinQueue}
 	default:
 		return []Rule{Guarantee, WithinQueue}

@@ -51,9 +51,11 @@ func (pr *Preemptor) newSearch(u *cache.Unit, rule Rule, alternative int, lifted
 }
 
 // total returns the unit's size under the search's alternative.
-func (s *search) total() (total workload.Resources) {
-	for _, m := range s.unit.Members {
-		total = total.Add(m.Sizes[min(s.alternative, len(m.Sizes))-1])
+func (s *search) total() workload.Resources { return totalOf(s.unit, s.alternative) }
+
+func totalOf(u *cache.Unit, alternative int) (total workload.Resources) {
+	for _, m := range u.Members {
+		total = total.Add(m.Sizes[min(alternative, len(m.Sizes))-1])
 	}
 	return total
 }

@@ -75,6 +75,44 @@ var _ = Describe("A GPU model by node label", Label("devices"), func() {
 		Expect(cluster.PodsPerNode()()).To(Equal(map[string]int{"a100": 2, "t4": 2}))
 	})
 
+	It("is charged to a gang's placeholders, also after a restart", func() {
+		cluster.SetQueues(fixture.Queue("a").Max(a100Model, "2"))
+		s := cluster.StartScheduler()
+		members := pluginGPUGang("gang", "root.a", 4).Copies(4)
+		cluster.Create(members[0])
+		awaitPlaceholders("gang", 3, 0)
+		Expect(cluster.PodsPerNode()()).To(Equal(map[string]int{"a100": 2, "t4": 2}))
+		Expect(s.Usage("root.a", a100Model)()).To(Equal(2))
+
+		s = s.Restart()
+		Expect(s.Usage("root.a", a100Model)()).To(Equal(2))
+		cluster.Create(members[1:]...)
+		awaitGang("gang", 4)
+		Expect(cluster.PodsPerNode()()).To(Equal(map[string]int{"a100": 2, "t4": 2}))
+	})
+
+	It("is not overdrawn by a gang of which only some members select it", func() {
+		cluster.SetQueues(fixture.Queue("a").Max(a100Model, "1"))
+		member := func(name string) fixture.PodBuilder {
+			pod := pluginGPUGang("gang", "root.a", 2)
+			pod.Name = name
+			return pod
+		}
+		cluster.Create(member("any"), member("picky").NodeSelector(productLabel, "A100"))
+		cluster.StartScheduler()
+		awaitGang("gang", 2)
+		Expect(cluster.PodsPerNode()()).To(Equal(map[string]int{"a100": 1, "t4": 1}))
+	})
+
+	It("is won for a guarantee by a pod without a selector", func() {
+		cluster.SetQueues(fixture.Queue("borrower"), fixture.Queue("owner").Guaranteed(a100Model, "1").Properties("preemption.delay", "1ms"))
+		cluster.StartScheduler()
+		cluster.CreateAtOnce(pluginGPUPod("borrower", "root.borrower").Copies(6)...)
+		Eventually(cluster.Pods()).Should(harness.HavePods(6, harness.BeRunning()))
+		cluster.Create(pluginGPUPod("owner", "root.owner"))
+		Eventually(cluster.Pod("owner")).Should(harness.BeRunning("a100"))
+	})
+
 	It("is won back for a guarantee from the pods that have it", func() {
 		cluster.SetQueues(fixture.Queue("borrower"), fixture.Queue("owner").Guaranteed(a100Model, "1").Properties("preemption.delay", "1ms"))
 		cluster.StartScheduler()
