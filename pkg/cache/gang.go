@@ -207,7 +207,11 @@ func (c *Cache) boundInGang(p *Pod, expected bool) {
 	} else if p.Group != nil {
 		p.Group.Started = min(p.Group.Started+1, int(p.Group.MinMember))
 	}
-	g.Unit.Verdict.Fruitless = 0
+	v := &g.Unit.Verdict
+	if v.Fruitless = 0; expected && p.essential {
+		// The unit is used again for members that the gang loses, which have waited for nobody yet.
+		v.InTheWay, v.GaveWay, v.Stalled, v.Stuck = nil, 0, false, nil
+	}
 	if g.phase == phaseWaiting && (expected || !p.Placeholder) {
 		g.phase, g.Unit.Verdict = phaseRunning, Verdict{}
 		c.StartTimer(g)

@@ -33,8 +33,7 @@ func (t *turn) start() {
 			Pod: t.planner.PodOf(m), Node: place.Node.Name, Filter: t.planner.Filter(t.plan, place), Follows: m.SharesClaim,
 		}
 	}
-	// A gang's unit is used again for members that it loses, which have waited for nobody yet.
-	t.started, *t.verdict = true, cache.Verdict{Fruitless: t.verdict.Fruitless}
+	t.started = true
 	t.cache.Assume(u, places)
 	t.apply(t.cache.Settle())
 	t.pipeline.Start(allocations)
