@@ -18,11 +18,11 @@ import (
 const runTimeout = 20 * time.Minute
 
 type options struct {
-	bin        string
-	workloads  *regexp.Regexp
-	contenders *regexp.Regexp
-	runs       int
-	profiles   string
+	bin, baseline string
+	workloads     *regexp.Regexp
+	contenders    *regexp.Regexp
+	runs          int
+	profiles      string
 }
 
 func main() {
@@ -44,6 +44,7 @@ func run(ctx context.Context) error {
 		}
 	}
 	flag.StringVar(&opts.bin, "bin", "bin", "directory of the programs")
+	flag.StringVar(&opts.baseline, "baseline", "", "directory of another build of Bridle, which then runs after this one in each workload")
 	flag.Func("workloads", "run only the workloads that match this expression", pattern(&opts.workloads))
 	flag.Func("contenders", "run only the contenders that match this expression", pattern(&opts.contenders))
 	flag.IntVar(&opts.runs, "runs", 3, "runs of which the median is reported; the large and the extra workloads run once")
@@ -76,6 +77,9 @@ func measure(ctx context.Context, opts options, w workload) ([]row, error) {
 	for _, c := range w.contenders {
 		if opts.contenders.MatchString(string(c)) {
 			rows = append(rows, row{workload: w.name, contender: c})
+			if opts.baseline != "" && (c == bridle || c == pluginMode) && !w.nativeGroups {
+				rows = append(rows, row{workload: w.name, contender: c, baseline: true})
+			}
 		}
 	}
 	runs := opts.runs
@@ -84,11 +88,11 @@ func measure(ctx context.Context, opts options, w workload) ([]row, error) {
 	}
 	for range runs {
 		for i := range rows {
-			r, err := runOnce(ctx, opts, w, rows[i].contender)
+			r, err := runOnce(ctx, opts, w, rows[i])
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", rows[i].contender, err)
+				return nil, fmt.Errorf("%s: %w", rows[i].name(), err)
 			}
-			fmt.Fprintf(os.Stderr, "%-14s %-15s %s\n", w.name, rows[i].contender, r)
+			fmt.Fprintf(os.Stderr, "%-14s %-15s %s\n", w.name, rows[i].name(), r)
 			rows[i].results = append(rows[i].results, r)
 		}
 	}

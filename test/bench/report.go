@@ -31,7 +31,16 @@ func (r result) String() string {
 type row struct {
 	workload  string
 	contender contender
-	results   []result
+	// baseline is set if the contender is from the other build.
+	baseline bool
+	results  []result
+}
+
+func (r row) name() string {
+	if r.baseline {
+		return "baseline"
+	}
+	return string(r.contender)
 }
 
 func median[T cmp.Ordered](values []T) (middle T) {
@@ -72,7 +81,7 @@ func report(out io.Writer, rows []row) error {
 	table.WriteString("\n" + strings.Repeat("|---", 2+len(columns)) + "|\n")
 	for _, r := range rows {
 		peer := slices.IndexFunc(rows, func(other row) bool { return other.workload == r.workload && other.contender == kubeScheduler })
-		fmt.Fprintf(&table, "| %s | %s |", r.workload, r.contender)
+		fmt.Fprintf(&table, "| %s | %s |", r.workload, r.name())
 		for _, column := range columns {
 			if value := r.median(column.of); value != 0 {
 				fmt.Fprintf(&table, " %.1f", value)

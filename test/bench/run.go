@@ -28,11 +28,15 @@ const (
 )
 
 // runOnce runs one contender on a fresh control plane.
-func runOnce(ctx context.Context, opts options, w workload, c contender) (r result, err error) {
+func runOnce(ctx context.Context, opts options, w workload, of row) (r result, err error) {
+	c, bin := of.contender, opts.bin
+	if of.baseline {
+		bin, opts.profiles = opts.baseline, ""
+	}
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	cluster, err := sandbox.Start(ctx, sandbox.Options{
-		Program: filepath.Join(opts.bin, "bridle-sandbox"), NoControllers: true, NoSimulators: true,
+		Program: filepath.Join(opts.bin, "bridle-sandbox"), NoControllers: true, NoSimulators: true, NativeGroups: w.nativeGroups,
 	})
 	if err != nil {
 		return r, err
@@ -46,7 +50,7 @@ func runOnce(ctx context.Context, opts options, w workload, c contender) (r resu
 		return r, err
 	}
 	started := time.Now()
-	scheduler, err := c.start(cluster, opts.bin)
+	scheduler, err := c.start(cluster, bin)
 	if err != nil {
 		return r, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,8 @@ type workload struct {
 	contenders []contender
 	once       bool
 	nodes      int
+	// nativeGroups has the API server serve PodGroups.
+	nativeGroups bool
 	// node changes the usual node.
 	node func(i int, node fixture.NodeBuilder)
 	// objects come after the nodes, stage by stage.
@@ -93,6 +96,12 @@ func extras() []workload {
 		{name: "gangs", bound: 5000, objects: pods(5000, func(i int) fixture.PodBuilder {
 			return plainPod(i).App("gang-" + strconv.Itoa(i/50)).Gang(fixture.Group("workers", 50, "cpu", "100m", "memory", "128Mi"))
 		})},
+		{name: "native-gangs", nativeGroups: true, bound: 5000, objects: nativeGangs(625, 8, "")},
+		{name: "one-gang", nativeGroups: true, bound: 3000, objects: nativeGangs(1, 3000, "")},
+		{
+			name: "racks", nativeGroups: true, bound: 3000, objects: nativeGangs(250, 12, "schedulingConstraints: {topology: [{key: rack}]}"),
+			node: func(i int, node fixture.NodeBuilder) { node.Label("rack", strconv.Itoa(i/2)) }, check: oneRackEach,
+		},
 		{name: "full-queues", bound: 2000, idle: true, settings: queues(fixture.Queues(fullQueues()...)), objects: pods(22_000, func(i int) fixture.PodBuilder {
 			return plainPod(i).App("app-" + strconv.Itoa(i%200)).Queue("root.q" + strconv.Itoa(i%200))
 		})},
@@ -111,6 +120,30 @@ func extras() []workload {
 		}
 	}
 	return extras
+}
+
+func nativeGangs(count, members int, spec string) func() [][]fixture.Object {
+	name := func(i int) string { return "gang-" + strconv.Itoa(i) }
+	return func() [][]fixture.Object {
+		return [][]fixture.Object{
+			each(count, func(i int) fixture.Object { return fixture.PodGroup(fixture.Native, name(i), members, spec) }),
+			each(count*members, func(i int) fixture.PodBuilder { return plainPod(i).App("").InGroup(fixture.Native, name(i/members)) }),
+		}
+	}
+}
+
+// oneRackEach knows that a rack has two nodes.
+func oneRackEach(pods []v1.Pod) error {
+	racks := map[string]int{}
+	for i := range pods {
+		gang := *pods[i].Spec.SchedulingGroup.PodGroupName
+		node, err := strconv.Atoi(strings.TrimPrefix(pods[i].Spec.NodeName, "node-"))
+		if rack, known := racks[gang]; err != nil || (known && rack != node/2) {
+			return errors.Join(err, fmt.Errorf("%s is in more than one rack", gang))
+		}
+		racks[gang] = node / 2
+	}
+	return nil
 }
 
 func fullQueues() []fixture.QueueBuilder {
