@@ -15,6 +15,9 @@ import (
 // reserveTimeout is how long after its gang's start a reserve is kept.
 const reserveTimeout = 5 * time.Minute
 
+// IsReserve reports whether a pod is one of those placeholders.
+func (p *Pod) IsReserve() bool { return p.Placeholder && p.Gang != nil && p.Gang.hasQuorum() }
+
 // lineUpReserve returns the picked pods with those that have a right to the room of minResources.
 func (c *Cache) lineUpReserve(g *Gang, line *lineUp, picked, pending []*Pod) []*Pod {
 	reserve := g.reserve()

@@ -127,6 +127,10 @@ func (pl *Planner) run(request Request, s strategy) *Trial {
 		if nodes := preferred[member.Pod]; len(nodes) > 0 {
 			offers, preferred[member.Pod] = []offer{{node: nodes[0]}}, nodes[1:]
 		}
+		if last := len(t.Places) - 1; last >= 0 && member.IsReserve() {
+			// The pods to come may be larger than one placeholder, and need several on one node.
+			offers = append([]offer{{node: t.Places[last].Node}}, offers...)
+		}
 		if !m.place(offers, slots, s.packing) {
 			break
 		}
