@@ -47,9 +47,6 @@ func (c *Cycle) newTurn(u *cache.Unit) *turn {
 		}
 		return lifted || h.Unit.Hold != h
 	})
-	if d := t.verdict.Diagnosis; d != nil && slices.ContainsFunc(d.HeldBy, func(h *cache.Hold) bool { return h.Unit.Hold != h }) {
-		t.verdict.Outdate() // Its pods would go on naming a holder that has started.
-	}
 	return t
 }
 
@@ -174,7 +171,8 @@ func (t *turn) fits() bool {
 	newHolder := slices.ContainsFunc(t.plan.KeptOutBy, func(h *cache.Hold) bool {
 		return !slices.ContainsFunc(v.KeptOutBy, func(known *cache.Hold) bool { return known.Unit == h.Unit })
 	})
-	if v.Diagnosis != nil && (newHolder || len(t.plan.RefusedBy) > 0 || v.Diagnosis.Cause.Kind == "" || t.planner.Outdated(t.request)) {
+	ended := func(h *cache.Hold) bool { return h.Unit.Hold != h }
+	if v.Diagnosis != nil && (newHolder || slices.ContainsFunc(v.Diagnosis.HeldBy, ended) || len(t.plan.RefusedBy) > 0 || v.Diagnosis.Cause.Kind == "" || t.planner.Outdated(t.request)) {
 		v.Diagnosis = nil
 	}
 	t.keepOutBy(t.plan.KeptOutBy...)
