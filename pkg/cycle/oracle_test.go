@@ -211,6 +211,9 @@ func (v *view) checkWhole(bound []*pod) {
 		slices.ContainsFunc(v.running, func(p *pod) bool { return p.app == first.app && !v.leaving[p] }) {
 		return
 	}
+	if !slices.ContainsFunc(v.pods, func(p *pod) bool { return p.app == first.app && !p.placeholder }) {
+		return // The gang has run, and its placeholders outlive its last pod for a while.
+	}
 	count := map[string]int{}
 	for _, p := range v.pods {
 		if p.app == first.app && (slices.Contains(bound, p) || p.bindRefused) {
