@@ -377,7 +377,7 @@ func (v *view) checkQuotaPreemption(q *queue, victims []*pod) {
 
 func (a *attempt) check(victims []*pod) {
 	u, names := a.unit, namesOf(victims)
-	if u.first.pinned == "" && !a.isDue(u, 0) {
+	if u.first.pinned == "" && !a.isDue(u, 0) && a.preemptions.claims[u.key] == nil {
 		a.fail(onlyBorrowed, "%s preempts before its delay has passed, or although it may not", u.key)
 	}
 	for _, p := range victims {

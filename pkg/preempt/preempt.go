@@ -102,7 +102,9 @@ func (pr *Preemptor) MayPreempt(u *cache.Unit) *Refusal {
 	if owed := pr.anyEntitlement(u); len(owed.levels) == 0 && !WithinQueueEnabled(queue) {
 		return &Refusal{Reason: owed.refusal, Limits: owed.limits}
 	}
-	if notBefore := u.Since.Add(queue.PreemptionDelay); pr.Clock.Now().Before(notBefore) {
+	// A gang whose members change while its victims leave has waited already, and must not lose what they free.
+	hasPreempted := u.Hold != nil && u.Hold.Kind == cache.Preempting
+	if notBefore := u.Since.Add(queue.PreemptionDelay); pr.Clock.Now().Before(notBefore) && !hasPreempted {
 		return &Refusal{NotBefore: notBefore}
 	}
 	return nil
