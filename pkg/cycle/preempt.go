@@ -97,8 +97,9 @@ func (t *turn) ownMaximumBinds() bool {
 // mayTakeFreeRoom is for a unit that needs no victim, because holds or ending pods
 // are all that is in its way. That must be no way round the hold of its own queue.
 func (t *turn) mayTakeFreeRoom(found *preempt.Preemption) bool {
-	if h := t.unit.Hold; h.Firm() && len(found.Awaited) == 0 {
-		return false // It has had that room, and did not fit.
+	if t.unit.Hold.Firm() {
+		// It has won that room already. If nothing is left to wait for, it has had it and did not fit.
+		return len(found.Awaited) > 0
 	}
 	if found.Rule == preempt.WithinQueue {
 		return len(found.Awaited) > 0 && !t.isBehindHold()
