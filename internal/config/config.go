@@ -67,7 +67,7 @@ type Config struct {
 	LeaderElection bool
 	LeaseDuration  time.Duration
 	AuditInterval  time.Duration
-	// StallTimeout is how long the dispatcher or core's loop may make no
+	// StallTimeout is how long the scheduler's loop may make no
 	// progress before /healthz fails.
 	StallTimeout time.Duration
 

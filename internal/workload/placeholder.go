@@ -50,11 +50,12 @@ func NewPlaceholder(name string, app *Application, group *TaskGroup, owner Owner
 	}
 	if owner.UID != "" {
 		pod.OwnerReferences = []metav1.OwnerReference{{
-			APIVersion:         v1.SchemeGroupVersion.Version,
-			Kind:               kindPod,
-			Name:               owner.Name,
-			UID:                owner.UID,
-			Controller:         new(false),
+			APIVersion: v1.SchemeGroupVersion.Version,
+			Kind:       kindPod,
+			Name:       owner.Name,
+			UID:        owner.UID,
+			// Without a controller, kubectl drain would need --force.
+			Controller:         new(true),
 			BlockOwnerDeletion: new(true),
 		}}
 	}

@@ -37,7 +37,7 @@ func TestNewPlaceholder(t *testing.T) {
 				"note": "x", "internal." + yk + "placeholder": "true", yk + "placeholder": "true", yk + "task-group-name": "workers",
 				yk + "task-groups": groups, yk + "schedulingPolicyParameters": "gangSchedulingStyle=Hard",
 			},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: "driver", UID: podUID, Controller: new(false), BlockOwnerDeletion: new(true)}},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: "driver", UID: podUID, Controller: new(true), BlockOwnerDeletion: new(true)}},
 		},
 		Spec: v1.PodSpec{
 			SchedulerName: "yunikorn", RestartPolicy: "Never", TerminationGracePeriodSeconds: new(int64(0)),

@@ -2,6 +2,8 @@ package workload
 
 import (
 	"cmp"
+	"encoding/json"
+	"slices"
 	"strconv"
 
 	v1 "k8s.io/api/core/v1"
@@ -32,6 +34,17 @@ type PodTopology struct {
 	// Each SliceSize pods of consecutive rank also want Slices.
 	SliceSize int
 	Slices    Topology
+	// Inner are slices of those slices, the wider first. One without a Size is none.
+	Inner [maxSliceLayers - 1]Slice
+}
+
+// maxSliceLayers is Kueue's limit.
+const maxSliceLayers = 3
+
+// Slice is one layer of Kueue's nested slices.
+type Slice struct {
+	Label string `json:"topology"`
+	Size  int    `json:"size"`
 }
 
 const kueue, kai = "kueue.x-k8s.io/", "kai.scheduler/"
@@ -61,6 +74,16 @@ func readTopology(pod *v1.Pod, w *warnings) (t PodTopology) {
 		if t.SliceSize, _ = strconv.Atoi(size); t.SliceSize < 1 {
 			w.addGangf("The size of a slice, %s, is not a count of pods, so all pods are one slice", quote(size))
 			t.SliceSize = MaxGangMembers
+		}
+	}
+	if text := pod.Annotations[kueue+"podset-slice-required-topology-constraints"]; text != "" {
+		var layers []Slice
+		isBad := func(s Slice) bool { return s.Label == "" || s.Size < 1 }
+		if json.Unmarshal([]byte(text), &layers) != nil || len(layers) == 0 || len(layers) > maxSliceLayers || slices.ContainsFunc(layers, isBad) {
+			w.addGangf("The nested slices are ignored: %s is not a list of 1 to %d objects with a topology and a size", quote(text), maxSliceLayers)
+		} else {
+			t.SliceSize, t.Slices = layers[0].Size, Topology{Required: Level{Label: layers[0].Label}}
+			copy(t.Inner[:], layers[1:])
 		}
 	}
 	if t != (PodTopology{}) {

@@ -108,10 +108,16 @@ func (g *Gang) Name() string {
 	return "application " + g.app.ID
 }
 
-func (c *Cache) gangsInOrder() []*Gang {
-	return slices.SortedFunc(maps.Keys(c.gangs), func(a, b *Gang) int {
-		return cmp.Or(cmp.Compare(a.app.Arrival, b.app.Arrival), cmp.Compare(a.Name(), b.Name()))
+// gangsInOrder returns the chosen gangs, so that no decision depends on the order of a map.
+func (c *Cache) gangsInOrder(chosen func(*Gang) bool) []*Gang {
+	gangs := slices.DeleteFunc(slices.Collect(maps.Keys(c.gangs)), func(g *Gang) bool { return !chosen(g) })
+	slices.SortFunc(gangs, func(a, b *Gang) int {
+		if a.app != b.app {
+			return cmp.Compare(a.app.Arrival, b.app.Arrival)
+		}
+		return cmp.Compare(a.Name(), b.Name())
 	})
+	return gangs
 }
 
 // WholeWithout reports whether the gang would have all that it needs if each group lost some pods.

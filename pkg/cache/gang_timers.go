@@ -46,16 +46,31 @@ func (c *Cache) wakeBy(deadline time.Time) {
 	}
 }
 
+func (g *Gang) timers() [6]time.Time {
+	var keepUntil time.Time
+	if h := g.Unit.Hold; h != nil && h.Kind == Keeping {
+		keepUntil = h.Deadline
+	}
+	return [...]time.Time{g.gatherAt, g.timeoutAt, g.idleAt, g.retryAt, g.unseenAt, keepUntil}
+}
+
 func (c *Cache) fireTimers() {
 	now := c.now()
 	if c.nextTimer.IsZero() || c.nextTimer.After(now) {
 		return
 	}
 	c.nextTimer = time.Time{}
-	for _, g := range c.gangsInOrder() {
+	isDue := func(g *Gang) (due bool) {
+		for _, timer := range g.timers() {
+			if due = due || (!timer.IsZero() && !timer.After(now)); timer.After(now) {
+				c.wakeBy(timer)
+			}
+		}
+		return due
+	}
+	for _, g := range c.gangsInOrder(isDue) {
 		fired := func(timer *time.Time) bool {
 			if timer.IsZero() || timer.After(now) {
-				c.wakeBy(*timer)
 				return false
 			}
 			*timer = time.Time{}

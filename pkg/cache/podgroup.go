@@ -84,7 +84,7 @@ func (c *Cache) RemoveFinished(pod *v1.Pod) {
 func (c *Cache) SetQuota(quota workload.Quota) {
 	quotas := c.quotas[quota.Namespace]
 	at := slices.IndexFunc(quotas, func(other workload.Quota) bool { return other.Name == quota.Name })
-	if at >= 0 && equality.Semantic.DeepEqual(quotas[at].Hard, quota.Hard) {
+	if (at < 0 && len(quota.Hard) == 0) || (at >= 0 && equality.Semantic.DeepEqual(quotas[at].Hard, quota.Hard)) {
 		return
 	} else if at >= 0 {
 		quotas = slices.Delete(quotas, at, at+1)
@@ -96,10 +96,8 @@ func (c *Cache) SetQuota(quota workload.Quota) {
 		delete(c.quotas, quota.Namespace)
 	}
 	c.changes.groups = true
-	for _, g := range c.gangsInOrder() {
-		if g.app.Namespace == quota.Namespace {
-			c.changedGangs.add(g)
-		}
+	for _, g := range c.gangsInOrder(func(g *Gang) bool { return g.app.Namespace == quota.Namespace }) {
+		c.changedGangs.add(g)
 	}
 }
 

@@ -29,7 +29,7 @@ func (c *Cache) Recover(pods []*v1.Pod, ran sets.Set[types.UID]) {
 			}
 		}
 	}
-	for _, g := range c.gangsInOrder() {
+	for _, g := range c.gangsInOrder(func(*Gang) bool { return true }) {
 		c.recoverGang(g, ran.Has(g.owner.UID))
 		c.changedGangs.add(g)
 	}

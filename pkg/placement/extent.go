@@ -67,6 +67,14 @@ func (pl *Planner) newExtents(u *cache.Unit) *extents {
 				x.add(pl, e.levels, l.Slices, s.Members, s.Placed)
 			}
 		}
+		for _, inner := range l.Inner {
+			if l.SliceSize = inner.Size; inner.Size > 0 {
+				within := workload.Topology{Required: workload.Level{Label: inner.Label}}
+				for _, s := range slice(l, pl.level(within.Required)) {
+					x.add(pl, e.levels, within, s.Members, s.Placed)
+				}
+			}
+		}
 	}
 	index := map[*extent]int{}
 	for i, e := range x.all {

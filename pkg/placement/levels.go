@@ -147,5 +147,8 @@ func (pl *Planner) hierarchy(asked workload.PodTopology) []*level {
 		add(workload.Level{Label: label})
 	}
 	add(asked.Slices.Required, asked.Slices.Preferred)
+	for _, inner := range asked.Inner {
+		add(workload.Level{Label: inner.Label})
+	}
 	return levels
 }

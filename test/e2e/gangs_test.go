@@ -82,7 +82,8 @@ var _ = Describe("A gang", Label("gangs"), func() {
 		for key, value := range originator.Annotations {
 			Expect(placeholder.Annotations).To(HaveKeyWithValue(key, value))
 		}
-		Expect(placeholder.OwnerReferences).To(ConsistOf(HaveField("UID", harness.Now(cluster.Pod("form")).UID)))
+		Expect(placeholder.OwnerReferences).To(ConsistOf(And(
+			HaveField("UID", harness.Now(cluster.Pod("form")).UID), HaveField("Controller", HaveValue(BeTrue())))))
 		Expect(placeholder.Spec).To(And(
 			HaveField("PriorityClassName", "urgent"),
 			HaveField("SecurityContext.RunAsUser", HaveValue(BeEquivalentTo(1000))),

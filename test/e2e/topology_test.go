@@ -95,6 +95,16 @@ var _ = Describe("A gang's topology", Label("topology"), func() {
 		Eventually(gangMembers("g")).Should(runIn("b1a b1a b1b b1b"))
 	})
 
+	It("keeps slices within slices", func() {
+		addRack("b1a", 3)
+		addRack("b1b", 2)
+		addRack("b2a", 4)
+		layers := fmt.Sprintf(`[{"topology": %q, "size": 4}, {"topology": %q, "size": 2}]`, block, rack)
+		cluster.Create(ranked(gangMember("g", 8).Annotation("kueue.x-k8s.io/podset-slice-required-topology-constraints", layers), 8)...)
+		cluster.StartScheduler()
+		Eventually(gangMembers("g")).Should(runIn("b1a b1a b1b b1b b2a b2a b2a b2a"))
+	})
+
 	It("says which rack comes nearest, and keeps a member that is made again with the others after a restart", func() {
 		addRack("b1a", 1)
 		addRack("b1b", 2)
