@@ -88,7 +88,7 @@ func play(t *testing.T, script string) (result outcome) {
 }
 
 func newSimulation() *simulation {
-	client := fake.NewSimpleClientset() //nolint:staticcheck // Its successor manages fields, which takes most of a run's time.
+	client := fake.NewSimpleClientset() // NewClientset manages fields, which is slow.
 	c := &cluster{tracker: client.Tracker(), queues: map[string]*queue{"root": {path: "root"}}, byName: map[string]*pod{}, numbers: map[string]int{}}
 	s := &simulation{
 		cluster: c, api: &api{Clientset: client, cluster: c, arrived: make(chan struct{}, 1)},
