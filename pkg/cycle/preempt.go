@@ -73,6 +73,9 @@ func (t *turn) preempt() bool {
 	}
 	if len(found.Victims) == 0 && !t.mayTakeFreeRoom(found) {
 		t.until.Change = true
+		for _, p := range found.Awaited {
+			t.until.By(p.LeavesBy) // No event tells of a pod that outstays its grace period.
+		}
 		return false
 	}
 	if u.HasMissing() {

@@ -33,34 +33,34 @@ func (s *search) clearNodes() bool {
 		s.popTo(count)
 		s.lacking, s.places = lacking, nil
 	}
-	var tried []*cache.Node
-	for len(tried) <= maxFirstNodes {
-		if s.clearEach(nil, tried) {
-			return true
-		}
-		if len(s.places) == 0 {
-			break
-		}
-		// The first member's victims may have used up what a guarantee or a budget lets go.
-		tried = append(tried, s.places[0].Node)
-		if undo(); s.met&(byGuarantee|byBudget) == 0 {
-			break
-		}
+	if done := s.clearEach(nil, nil); done || len(s.places) == 0 {
+		return done
 	}
-	if len(tried) == 0 {
-		return false
-	}
-	// An earlier member may have taken the only node that a later one could have. The
-	// planner knows how to avoid that, so it chooses the nodes with every victim gone.
+	// An earlier member may have taken the only node that a later one could have.
+	tried := []*cache.Node{s.places[0].Node}
 	undo()
+	if plan := s.planWithAllVictimsGone(); plan != nil && s.clearEach(plan, nil) {
+		return true
+	}
+	// Or its victims may have used up what a guarantee or a budget lets go.
+	for len(tried) <= maxFirstNodes && s.met&(byGuarantee|byBudget) != 0 {
+		undo()
+		if done := s.clearEach(nil, tried); done || len(s.places) == 0 {
+			return done
+		}
+		tried = append(tried, s.places[0].Node)
+	}
+	return false
+}
+
+func (s *search) planWithAllVictimsGone() []cache.Place {
 	all := slices.Clone(s.selection.victims)
 	for n := range s.Cache.Nodes() {
-		for _, c := range s.rank(s.candidatesOn(n), nil, lacking) {
+		for _, c := range s.rank(s.candidatesOn(n), nil, s.lacking) {
 			all = append(all, c.victim)
 		}
 	}
-	plan := s.Planner.Plan(s.request(all)).Places
-	return plan != nil && s.clearEach(plan, nil)
+	return s.Planner.Plan(s.request(all)).Places
 }
 
 // clearEach puts each member on its node in a plan or, if there is none, on the node
