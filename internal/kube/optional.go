@@ -24,6 +24,9 @@ const (
 	lookInterval = 10 * time.Second
 	// lookTimeout bounds one look, so that a broken conversion webhook stops no start-up.
 	lookTimeout = 20 * time.Second
+	// A look that a busy API server fails is repeated this often, after a pause, before the kind counts as unreadable.
+	// Otherwise one such answer at start-up would leave the room of a half-bound gang to others.
+	maxRepeats, repeatPause = 3, 200 * time.Millisecond
 )
 
 // ErrNotInstalled is why a kind that the API server does not serve cannot be read.
@@ -91,6 +94,10 @@ func (o *OptionalKinds) follow(ctx context.Context, kind OptionalKind, looked fu
 	}
 	for last := ""; ctx.Err() == nil; sleep(ctx, lookInterval) {
 		served, err := o.find(ctx, kind)
+		for repeats := 0; repeats < maxRepeats && mayPass(err); repeats++ {
+			sleep(ctx, repeatPause)
+			served, err = o.find(ctx, kind)
+		}
 		if err == nil {
 			last, err = "", o.watch(ctx, kind, served, func() { report(served, nil) })
 		}
@@ -99,6 +106,11 @@ func (o *OptionalKinds) follow(ctx context.Context, kind OptionalKind, looked fu
 			report(Served{}, err)
 		}
 	}
+}
+
+// mayPass reports whether an error says nothing about a kind, and has not taken long to come.
+func mayPass(err error) bool {
+	return apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
 }
 
 func (o *OptionalKinds) find(ctx context.Context, kind OptionalKind) (Served, error) {
