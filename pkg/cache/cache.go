@@ -75,7 +75,7 @@ type Cache struct {
 	changedGangs changed[*Gang]
 	changes      struct {
 		pods         changed[*Pod]
-		units        changed[*Unit]
+		units, moved changed[*Unit]
 		nodes, freed changed[*Node]
 		altered      []NodeChange
 		ended        []*Application
@@ -94,7 +94,9 @@ type Changes struct {
 	Altered []NodeChange
 	Freed   []*Node
 	// Units have other members than before, or none.
-	Units    []*Unit
+	Units []*Unit
+	// Moved units have the same members, but the pods that those must be near have come or gone.
+	Moved    []*Unit
 	Ended    []*Application
 	Released []*Hold
 	// Groups is set if the status of a PodGroup may be out of date for another reason than these.
@@ -139,7 +141,7 @@ func (c *Cache) Settle() Changes {
 	}
 	h := &c.changes
 	changes := Changes{
-		Pods: h.pods.take(), Nodes: h.nodes.take(), Freed: h.freed.take(), Units: h.units.take(),
+		Pods: h.pods.take(), Nodes: h.nodes.take(), Freed: h.freed.take(), Units: h.units.take(), Moved: h.moved.take(),
 		Altered: h.altered, Ended: h.ended, Released: h.released, Groups: h.groups,
 	}
 	h.altered, h.ended, h.released, h.groups = nil, nil, nil, false

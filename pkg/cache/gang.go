@@ -56,6 +56,10 @@ type Gang struct {
 	// allAlone is set if all its waiting pods but those that have arrived since are units by themselves.
 	allAlone bool
 	arrived  []*Pod
+	// anyAlone is set if one of them may be.
+	anyAlone bool
+	// placed counts the members and placeholders that had a node at the last Settle.
+	placed int
 
 	quorumState
 	placeholderOrders
@@ -300,6 +304,7 @@ func (c *Cache) advanceGang(g *Gang) {
 	}
 	c.checkMinimum(g)
 	c.formUnit(g)
+	c.noteDomains(g)
 	c.orderPlaceholders(g)
 	if len(g.Pods) > 0 {
 		return

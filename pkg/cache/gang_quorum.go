@@ -2,12 +2,10 @@ package cache
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bridle-scheduler/bridle/internal/devices"
@@ -27,17 +25,16 @@ type quorumState struct {
 	definition *workload.Gang
 	// lacksPods is set while some pod waits for others to be created.
 	lacksPods bool
-	// startedWith is the minimum as of its start. A later, higher one gives no right to go first.
+	// countsSucceeded is set while waiting pods make a quorum only with those that have succeeded.
+	countsSucceeded bool
+	// startedWith is the last minimum that it has met. A later, higher one gives no right to go first.
 	startedWith int
-	// noReserve is set once its placeholders have been refused.
-	noReserve bool
+	// noReserve is set once its placeholders have been refused, and drawsSingly once
+	// the pods for which they were kept have found no room together.
+	noReserve, drawsSingly bool
+	// unplaced has one of each kind of pod that is passed over, and why.
+	unplaced map[*Pod]int
 }
-
-// Why a pod is picked for a quorum only after others.
-const (
-	foundNoRoom = 1 + iota
-	fitsNoNode
-)
 
 func newQuorumGang(root *PodGroup, first *Pod) *Gang {
 	g := &Gang{Policy: workload.Policy{Timeout: reserveTimeout}, PodSet: newPodSet(first.Object), app: first.App}
@@ -65,10 +62,14 @@ func (c *Cache) advanceQuorum(g *Gang) {
 	if g.phase == phaseRunning && members.Filled+g.reserve().Filled == 0 {
 		g.phase, g.TimedOut, g.timerStart, g.timeoutAt = phaseWaiting, false, time.Time{}, time.Time{}
 	}
-	if g.phase == phaseWaiting {
+	if g.phase == phaseWaiting || members.Filled >= members.Required {
 		g.startedWith = members.Required
-	} else {
+	}
+	if g.phase == phaseRunning {
 		g.reserve().Required = 0
+	}
+	if len(g.Pending) == 0 {
+		g.countsSucceeded, g.drawsSingly, g.unplaced = false, false, nil
 	}
 	if members.Filled >= members.Required || members.Filled == 0 {
 		members.lost = 0
@@ -104,14 +105,18 @@ func (c *Cache) readDefinition(g *Gang) {
 }
 
 // gathersQuorum reports whether more pods are expected, and too few exist to be worth a look.
+// A pod that still waits by itself needs that look, or it would start without the others.
 func (g *Gang) gathersQuorum() bool {
-	return g.hasQuorum() && g.phase == phaseWaiting && !g.gatherAt.IsZero() && !g.Unit.Waiting() && len(g.Pods) < g.definition.Quorum.Pods
+	return g.hasQuorum() && g.phase == phaseWaiting && !g.gatherAt.IsZero() && !g.Unit.Waiting() && !g.anyAlone && len(g.Pods) < g.definition.Quorum.Pods
 }
 
 // lineUpQuorum picks the waiting pods that the gang lacks, or else those of its next part.
 func (c *Cache) lineUpQuorum(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
 	line := &lineUp{slots: map[*Group][]*Pod{}, short: map[*Pod]string{}, behind: map[*Pod]bool{}}
 	pending = slices.DeleteFunc(slices.Clone(pending), func(p *Pod) bool { return p.Placeholder || p.Leaving() })
+	for _, p := range pending {
+		p.passedOver = g.rankOf(p)
+	}
 	slices.SortStableFunc(pending, easiestFirst)
 	picked := c.pick(g, line, pending)
 	g.lacksPods = len(line.short) > 0
@@ -139,8 +144,8 @@ func (c *Cache) pick(g *Gang, line *lineUp, pending []*Pod) []*Pod {
 	succeeded := g.succeeded()
 	root, ch := g.divide(slices.Concat(placed, pending)), newChoice()
 	whole := ch.fill(root)
-	if !whole && len(succeeded) > 0 && g.gatherAt.IsZero() {
-		// The last pods of a job make no quorum by themselves.
+	// The last pods of a job make no quorum by themselves. Once that is known, a further pod does not cost them their turn.
+	if g.countsSucceeded = !whole && len(succeeded) > 0 && (g.gatherAt.IsZero() || g.countsSucceeded); g.countsSucceeded {
 		root, ch = g.divide(slices.Concat(succeeded, placed, pending)), newChoice()
 		whole = ch.fill(root)
 	}
@@ -227,39 +232,6 @@ func (g *Gang) succeeded() (pods []*Pod) {
 	}
 	slices.SortFunc(pods, func(a, b *Pod) int { return cmp.Compare(a.Object.Name, b.Object.Name) })
 	return pods
-}
-
-// PassOver has a quorum made up of other pods, if there are any, than those that have found no node and their like.
-func (c *Cache) PassOver(u *Unit) {
-	g := u.Gang
-	if !g.hasQuorum() || len(g.Pending) <= len(u.Pods()) {
-		return
-	}
-	for unplaced, usable := range u.Verdict.Diagnosis.Unplaced {
-		rank := fitsNoNode
-		if usable {
-			rank = foundNoRoom
-		}
-		spec := &unplaced.Object.Spec
-		for _, p := range g.Pending {
-			if other := &p.Object.Spec; p.passedOver < rank && p.Size.Equal(unplaced.Size) &&
-				maps.Equal(spec.NodeSelector, other.NodeSelector) && equality.Semantic.DeepEqual(spec.Affinity, other.Affinity) {
-				p.passedOver = rank
-				c.passedOver.add(g)
-				c.changedGangs.add(g)
-			}
-		}
-	}
-}
-
-// forgetPassedOver is for a change to the nodes, after which any pod may be the one that fits.
-func (c *Cache) forgetPassedOver() {
-	for _, g := range c.passedOver.take() {
-		for _, p := range g.Pending {
-			p.passedOver = 0
-		}
-		c.changedGangs.add(g)
-	}
 }
 
 // Inseparable returns the pods that a preemption of this one takes, oldest first.

@@ -83,6 +83,7 @@ func (c *Cache) formUnit(g *Gang) {
 		}
 	}
 	g.allAlone = !slices.ContainsFunc(pending, func(p *Pod) bool { return p.Unit == nil || p.Unit != p.own })
+	g.anyAlone = slices.ContainsFunc(pending, func(p *Pod) bool { return p.Unit != nil && p.Unit == p.own })
 }
 
 // isComplete reports whether a gang needs nothing, so that further pods go alone without a look at all the others.

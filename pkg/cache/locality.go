@@ -72,6 +72,30 @@ func (u *Unit) Localities() []Locality {
 	return all
 }
 
+// noteDomains lists the waiting units whose domains may be others than before. Looking at
+// every spare pod whenever a member ends would take time with the square of the gang's size.
+func (c *Cache) noteDomains(g *Gang) {
+	before := g.placed
+	g.placed = 0
+	for _, group := range g.Groups {
+		g.placed += group.Filled
+	}
+	if !g.hasTopology || g.placed == before {
+		return
+	}
+	if g.placed < before && g.Unit.Waiting() {
+		c.changes.moved.add(g.Unit)
+	}
+	if g.placed > 0 && before > 0 {
+		return
+	}
+	for _, p := range inOrder(g.Pending) {
+		if p.Unit != nil {
+			c.changes.moved.add(p.Unit)
+		}
+	}
+}
+
 func (pt *part) walk(visit func(*part)) {
 	visit(pt)
 	for _, parts := range pt.splits {

@@ -18,6 +18,11 @@ const reserveTimeout = 5 * time.Minute
 // IsReserve reports whether a pod is one of those placeholders.
 func (p *Pod) IsReserve() bool { return p.Placeholder && p.Gang != nil && p.Gang.hasQuorum() }
 
+// DrawsOnReserve reports whether some of those placeholders make way for the unit.
+func (u *Unit) DrawsOnReserve() bool {
+	return len(u.Replaced) > 0 && u.Gang.hasQuorum() && u.Gang.phase == phaseRunning
+}
+
 // lineUpReserve returns the picked pods with those that have a right to the room of minResources.
 func (c *Cache) lineUpReserve(g *Gang, line *lineUp, picked, pending []*Pod) []*Pod {
 	reserve := g.reserve()
@@ -32,6 +37,7 @@ func (c *Cache) lineUpReserve(g *Gang, line *lineUp, picked, pending []*Pod) []*
 	if g.phase == phaseRunning {
 		reserve.missing = 0
 		c.dropSpareOrders(g)
+		c.trimReserve(g)
 		return c.drawOnReserve(g, line, picked, slices.DeleteFunc(spare, func(p *Pod) bool { return line.behind[p] }))
 	}
 
@@ -81,6 +87,19 @@ func (c *Cache) wantedReserve(g *Gang, picked []*Pod, total workload.Resources) 
 	return wanted
 }
 
+// trimReserve deletes the placeholders that members have made needless by finding other room.
+func (c *Cache) trimReserve(g *Gang) {
+	kept := slices.DeleteFunc(inOrder(g.reserve().placeholders), (*Pod).Leaving)
+	keeps, rest := sizeOf(kept), g.unused()
+	for _, p := range slices.Backward(kept) {
+		if g.within(keeps, rest) {
+			return
+		}
+		keeps = keeps.Sub(p.Size)
+		c.discard(p)
+	}
+}
+
 // drawOnReserve offers a running gang's placeholders to the pods for which they were kept.
 func (c *Cache) drawOnReserve(g *Gang, line *lineUp, picked, spare []*Pod) []*Pod {
 	var kept, unbound []*Pod
@@ -96,7 +115,10 @@ func (c *Cache) drawOnReserve(g *Gang, line *lineUp, picked, spare []*Pod) []*Po
 	}
 	rest := g.unused().Sub(sizeOf(picked))
 	for _, p := range spare {
-		if p.replaced || (len(kept) > 0 && (g.within(p.Size, rest) || len(picked) == 0)) {
+		switch draws := len(kept) > 0 && (g.within(p.Size, rest) || len(picked) == 0); {
+		case draws && g.drawsSingly && len(picked) > 0 && !p.replaced:
+			line.behind[p] = true
+		case draws || p.replaced:
 			picked, rest, line.urgent = append(picked, p), rest.Sub(p.Size), true
 		}
 	}

@@ -185,6 +185,9 @@ func (c *Cache) waitAlone(p *Pod) {
 	if p.own == nil {
 		p.own = &Unit{App: p.App}
 	}
+	if p.Gang != nil {
+		p.Gang.anyAlone = true
+	}
 	charge := c.ledger.Pod(p.Key)
 	c.setUnit(p, p.own)
 	c.setMembers(p.own, []*Member{{Pod: p, Charge: charge, Sizes: sizes(p.Resources, charge)}})

@@ -53,7 +53,9 @@ func (t *turn) awaitsVictims() bool {
 // preempt evicts the victims that let the whole unit start, if it is owed that, and keeps the room for it.
 func (t *turn) preempt() bool {
 	u := t.unit
-	t.verdict.NoPreemption = ""
+	if t.verdict.NoPreemption = ""; t.reforming {
+		return false
+	}
 	if r := t.refusal; r != nil && (r.Maximum == nil || u.Least.Above(t.queue.Max) != nil || t.ownMaximumBinds()) {
 		return false
 	}

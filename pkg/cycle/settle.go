@@ -39,6 +39,10 @@ func (c *Cycle) apply(changes cache.Changes) {
 			c.waiting.Admit(u)
 		}
 	}
+	for _, u := range changes.Moved {
+		u.Verdict.Outdate()
+		c.waiting.Wake(u)
+	}
 	for _, change := range changes.Altered {
 		c.planner.NodesChanged()
 		c.waiting.NodeChanged(func(u *cache.Unit) bool { return concerns(change, u) })

@@ -28,8 +28,10 @@ type turn struct {
 	plan    *placement.Plan
 	// rediagnosed is set if the unit's diagnosis is from this turn.
 	rediagnosed bool
-	started     bool
-	until       waiting.Until
+	// reforming is set if the unit may have other members in its next turn, which comes at once.
+	reforming bool
+	started   bool
+	until     waiting.Until
 }
 
 func (c *Cycle) newTurn(u *cache.Unit) *turn {
@@ -192,7 +194,9 @@ func (t *turn) fits() bool {
 		t.until.By(t.began.Add(retryAfter))
 	} else if t.unit.Gang != nil && v.Diagnosis.Cause.Kind == cache.CauseCluster {
 		t.cache.ShowShortfall(t.unit)
-		t.cache.PassOver(t.unit)
+		if t.reforming = t.cache.PassOver(t.unit); t.reforming {
+			t.until.By(t.began)
+		}
 	}
 	return false
 }

@@ -76,6 +76,25 @@ func (t *Trial) copiesOnceEmpty(n *cache.Node, size []amount) int {
 	return copies(size, func(name string) int64 { return n.Capacity[name] - taken[name] })
 }
 
+// copiesOnceDrained is copiesOnceEmpty beside the pods that will not end.
+func (t *Trial) copiesOnceDrained(n *cache.Node, size []amount) int {
+	var taken workload.Resources
+	if change := t.nodes[n]; change != nil {
+		taken = change.taken
+	}
+	for _, p := range n.Pods {
+		if t.stays(p) && !t.IsGone(p) {
+			taken = taken.Add(p.Size)
+		}
+	}
+	return copies(size, func(name string) int64 { return n.Capacity[name] - taken[name] })
+}
+
+// stays reports whether a pod is one whose end nobody can count on.
+func (t *Trial) stays(p *cache.Pod) bool {
+	return p.Permanent() || t.staying.Has(p) || (p.Leaving() && !p.LeavesBy.After(t.planner.Clock.Now()))
+}
+
 // count adds up, for each kind of member, how many of it the nodes that it could use would take.
 func (t *Trial) count(takes func(*cache.Node, []amount) int) (total int) {
 	for _, k := range kinds(t.Unit.Members) {

@@ -123,7 +123,7 @@ func slice(l cache.Locality, by *level) []cache.Locality {
 	ranked := true
 	for _, p := range all {
 		rank := workload.RankOf(p.Object)
-		ranked, perJob = ranked && rank.Pod >= 0, max(perJob, rank.Pod+1)
+		ranked, perJob = ranked && (rank.Pod >= 0 || p.Placeholder), max(perJob, rank.Pod+1)
 	}
 	parts := map[int]*cache.Locality{}
 	part := func(index int) *cache.Locality {
@@ -147,13 +147,19 @@ func slice(l cache.Locality, by *level) []cache.Locality {
 		}
 		s.Placed, open[by.of[p.Node]] = append(s.Placed, p), s
 	}
-	next := 0
+	var unranked []*cache.Member
 	for _, m := range l.Members {
-		for !ranked && isFull(part(next)) {
-			next++
+		if ranked && !m.Placeholder {
+			s := part(indexOf(m.Pod))
+			s.Members = append(s.Members, m)
+		} else {
+			unranked = append(unranked, m)
 		}
-		if ranked {
-			next = indexOf(m.Pod)
+	}
+	next := 0
+	for _, m := range unranked {
+		for isFull(part(next)) {
+			next++
 		}
 		part(next).Members = append(part(next).Members, m)
 	}
@@ -163,6 +169,8 @@ func slice(l cache.Locality, by *level) []cache.Locality {
 			sliced = append(sliced, *parts[index])
 		}
 	}
+	// A slice that has its domain already goes first, or one that could go anywhere might take that room.
+	slices.SortStableFunc(sliced, func(a, b cache.Locality) int { return min(1, len(b.Placed)) - min(1, len(a.Placed)) })
 	return sliced
 }
 
@@ -208,12 +216,15 @@ func (m *Try) outsideOf(n *cache.Node) *level {
 	if t.extents == nil {
 		return nil
 	}
-	for _, e := range t.extents.of[m.Member] {
+	for depth, e := range t.extents.of[m.Member] {
 		if e.required == nil {
 			continue
 		}
 		d, fixed := e.required.of[n], t.domainOf(e)
 		if d == nil || (fixed != nil && d != fixed) || (fixed == nil && t.whatIf && !m.isLargeEnough(e, d)) {
+			return e.required
+		}
+		if fixed == nil && t.rejected.has(choice{depth, d}, len(t.Places)) {
 			return e.required
 		}
 	}
@@ -228,10 +239,25 @@ func (m *Try) isLargeEnough(e *extent, d *Domain) bool {
 		if m.largeEnough == nil {
 			m.largeEnough = map[choice]bool{}
 		}
-		enough = m.trial.counter(e, m.trial.copiesOnceEmpty).holds(d.nodes, nil)
+		enough = m.trial.counter(e, m.trial.copiesOnceDrained).holds(d.nodes, nil)
 		m.largeEnough[key] = enough
 	}
 	return enough
+}
+
+// rejectDomainOf rules out, for the next Trial, the innermost domain that an earlier member has
+// chosen for one that has found no node there. It reports whether there is one.
+func (t *Trial) rejectDomainOf(stuck *cache.Member) bool {
+	if t.extents == nil {
+		return false
+	}
+	for depth, e := range slices.Backward(t.extents.of[stuck]) {
+		if d := t.fixed[e]; d != nil {
+			t.rejected[choice{depth, d}] = slices.IndexFunc(t.Places, func(p cache.Place) bool { return slices.Contains(t.extents.of[p.Member], e) })
+			return true
+		}
+	}
+	return false
 }
 
 // fixDomains holds the rest of a member's extents to the domains of its node.

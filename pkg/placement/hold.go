@@ -3,7 +3,6 @@ package placement
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -18,16 +17,45 @@ import (
 // overdraftWeight breaks ties between nodes that have nothing free, in favour of the one that is least held already.
 const overdraftWeight = 1e-3
 
+// maxComparedDomains bounds the domains in which a hold is planned to see which has least to wait for.
+const maxComparedDomains = 4
+
 // PlanHold finds the places on which a unit would fit once running pods have ended, and
 // has least to wait for. It counts on none of the pods in staying, and returns nil if there are none.
-func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) []cache.Place {
+func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) (best []cache.Place) {
 	request.Gone = pl.Cache.Ending()
-	for _, request.Domain = range pl.Domains(request) {
-		if places := pl.planHold(request, staying); places != nil {
-			return places
+	domains := pl.Domains(request)
+	// The domain that is held already goes first, so that what has drained there is given up only for a better one.
+	if at := slices.IndexFunc(domains, func(d *Domain) bool {
+		return d != nil && len(request.Preferred) > 0 && slices.Contains(d.nodes, request.Preferred[0].Node)
+	}); at > 0 {
+		domains = slices.Concat(domains[at:at+1], domains[:at], domains[at+1:])
+	}
+	compared := 0
+	for _, request.Domain = range domains {
+		places := pl.planHold(request, staying)
+		if places == nil {
+			continue
+		}
+		if best == nil || pl.waitFor(request, places) < pl.waitFor(request, best) {
+			best = places
+		}
+		if compared++; compared == maxComparedDomains {
+			break
 		}
 	}
-	return nil
+	return best
+}
+
+// waitFor measures what some places lack, beside the holds of others.
+func (pl *Planner) waitFor(request Request, places []cache.Place) (wait float64) {
+	t := pl.newTrial(request)
+	for _, place := range places {
+		wait += t.wait(place.Node, amounts(place.Size))
+		change := t.change(place.Node)
+		change.gained = change.gained.Sub(place.Size)
+	}
+	return wait
 }
 
 func (pl *Planner) planHold(request Request, staying []*cache.Pod) []cache.Place {
@@ -45,11 +73,20 @@ func (pl *Planner) planHold(request Request, staying []*cache.Pod) []cache.Place
 	return places
 }
 
-// drainFor places members until one finds no node.
+// drainFor places members until one finds no node. If that is for the domain of its slice, it starts again without that.
 func (pl *Planner) drainFor(request Request, staying []*cache.Pod, s strategy) []cache.Place {
-	t := pl.NewTrial(request)
+	for rejected, tried := (rejections{}), 1; ; tried++ {
+		t := pl.NewTrial(request)
+		t.staying, t.rejected = sets.New(staying...), rejected
+		if t.drain(s); len(t.Places) == len(s.members) || tried == maxDomains || !t.rejectDomainOf(s.members[len(t.Places)]) {
+			return t.Places
+		}
+	}
+}
+
+func (t *Trial) drain(s strategy) {
 	defer t.Close()
-	d := &drain{Trial: t, staying: sets.New(staying...), now: pl.Clock.Now(), byName: s.packing == firstFit}
+	d := &drain{Trial: t, byName: s.packing == firstFit}
 	var previous *cache.Member
 	for _, member := range s.members {
 		m := t.Try(member)
@@ -60,14 +97,11 @@ func (pl *Planner) drainFor(request Request, staying []*cache.Pod, s strategy) [
 			break
 		}
 	}
-	return t.Places
 }
 
 // drain is a Trial that waits for running pods to end.
 type drain struct {
 	*Trial
-	staying sets.Set[*cache.Pod]
-	now     time.Time
 	// byName is set if the nodes are filled in that order, however long each would take.
 	byName bool
 	// options are the nodes for the present kind of member, the best first.
@@ -136,7 +170,7 @@ func (d *drain) place(m *Try) bool {
 func (d *drain) fitsOnceDrained(m *Try, n *cache.Node, size workload.Resources) bool {
 	var ending []*cache.Pod
 	for _, p := range n.Pods {
-		if stuck := p.Leaving() && !p.LeavesBy.After(d.now); !stuck && !p.Permanent() && !d.staying.Has(p) && !d.IsGone(p) {
+		if !d.stays(p) && !d.IsGone(p) {
 			ending = append(ending, p)
 		}
 	}

@@ -137,13 +137,18 @@ func (pl *Planner) hierarchy(asked workload.PodTopology) []*level {
 			add(workload.Level{HyperNodes: true, Tier: h.Tier})
 		}
 	}
-	// Nothing says where any other label belongs, but that it is around the pods that ask for it.
+	// Nothing says where any other label belongs, but that it is around the pods that ask for it,
+	// and that a preferred one is within the required one.
+	required := slices.Index(configured, asked.Required.Label)
+	for _, label := range configured[:required+1] {
+		add(workload.Level{Label: label})
+	}
 	for _, own := range []workload.Level{asked.Required, asked.Preferred} {
 		if !slices.Contains(configured, own.Label) {
 			add(own)
 		}
 	}
-	for _, label := range configured {
+	for _, label := range configured[required+1:] {
 		add(workload.Level{Label: label})
 	}
 	add(asked.Slices.Required, asked.Slices.Preferred)

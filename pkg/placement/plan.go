@@ -49,16 +49,27 @@ func (pl *Planner) Plan(request Request) *Plan {
 	if byDomain.Places != nil {
 		return &byDomain.Plan
 	}
-	// Members of several sizes may fit the best domain in another order.
-	plan := pl.planByNode(pl.inBestDomain(request))
-	plan.KeptOutBy, plan.RefusedBy = append(plan.KeptOutBy, byDomain.Plan.KeptOutBy...), plan.RefusedBy.Union(byDomain.RefusedBy)
-	return plan
+	// Members of several sizes may fit a domain in another order.
+	failed := &byDomain.Plan
+	for _, request.Domain = range pl.domainsWithRoom(request) {
+		plan := pl.planByNode(request)
+		if plan.Places != nil {
+			return plan
+		}
+		plan.KeptOutBy, plan.RefusedBy = append(plan.KeptOutBy, failed.KeptOutBy...), plan.RefusedBy.Union(failed.RefusedBy)
+		failed = plan
+	}
+	return failed
 }
 
 func (pl *Planner) planByNode(request Request) *Plan {
 	u := request.Unit
 	largest := pl.inOrder(u)
-	first := pl.run(request, strategy{members: largest})
+	how := byPolicy
+	if u.DrawsOnReserve() {
+		how = bestFit // What members leave of a placeholder's room is kept no longer, so they should break up few.
+	}
+	first := pl.run(request, strategy{members: largest, packing: how})
 	if len(first.Places) == len(u.Members) {
 		return &first.Plan
 	}
@@ -127,8 +138,8 @@ func (pl *Planner) run(request Request, s strategy) *Trial {
 		if nodes := preferred[member.Pod]; len(nodes) > 0 {
 			offers, preferred[member.Pod] = []offer{{node: nodes[0]}}, nodes[1:]
 		}
-		if last := len(t.Places) - 1; last >= 0 && member.IsReserve() {
-			// The pods to come may be larger than one placeholder, and need several on one node.
+		if last := len(t.Places) - 1; last >= 0 && (member.IsReserve() || request.Unit.DrawsOnReserve()) {
+			// The pods to come may be larger than one placeholder, and need several on one node, or smaller and share one.
 			offers = append([]offer{{node: t.Places[last].Node}}, offers...)
 		}
 		if !m.place(offers, slots, s.packing) {

@@ -18,9 +18,24 @@ type choice struct {
 	domain *Domain
 }
 
+// attempt is a choice, made for an extent whose first member has some position in the unit's order.
+type attempt struct {
+	choice
+	position int
+}
+
+// rejections has the position from which on each choice has failed. The extents before it
+// may still make that choice, since they may be what the later one has found in its way.
+type rejections map[choice]int
+
+func (r rejections) has(c choice, position int) bool {
+	from, has := r[c]
+	return has && from <= position
+}
+
 // planInDomains tries domains until one takes the unit. If none does, the Trial has no Places.
 func (pl *Planner) planInDomains(request Request) *Trial {
-	for rejected := sets.New[choice](); ; {
+	for rejected := (rejections{}); ; {
 		t := pl.newTrial(request)
 		failed, placed := t.placeInDomains(rejected)
 		if t.Close(); placed {
@@ -29,35 +44,36 @@ func (pl *Planner) planInDomains(request Request) *Trial {
 		if t.Places = nil; failed.domain == nil {
 			return t
 		}
-		rejected.Insert(failed)
+		rejected[failed.choice] = failed.position
 	}
 }
 
 // placeInDomains returns the innermost choice for the member that has found no node, if one has not.
-func (t *Trial) placeInDomains(rejected sets.Set[choice]) (failed choice, placed bool) {
-	chosen := map[*extent]*part{}
-	for _, member := range t.Members() {
+func (t *Trial) placeInDomains(rejected rejections) (failed attempt, placed bool) {
+	chosen, positions := map[*extent]*part{}, map[*extent]int{}
+	for position, member := range t.Members() {
 		m, how := t.Try(member), byPolicy
-		failed, m.scope = choice{}, t.Nodes()
+		failed, m.scope = attempt{}, t.Nodes()
 		for depth, e := range t.extents.of[member] {
 			if chosen[e] == nil {
-				chosen[e] = t.chooseDomain(e, m.scope, depth, rejected)
+				positions[e] = position
+				chosen[e] = t.chooseDomain(e, m.scope, depth > 0, func(d *Domain) bool { return rejected.has(choice{depth, d}, position) })
 			}
 			if chosen[e] == nil {
 				return failed, false
 			}
 			if m.scope, how = chosen[e].nodes, inScope; chosen[e].domain != nil {
-				failed = choice{depth, chosen[e].domain}
+				failed = attempt{choice{depth, chosen[e].domain}, positions[e]}
 			}
 		}
 		if !m.place(nil, nil, how) {
 			if m.plugins != nil && m.plugins.Verdict() != nil {
-				return choice{}, false
+				return attempt{}, false
 			}
 			return failed, false
 		}
 	}
-	return choice{}, true
+	return attempt{}, true
 }
 
 // part is those of some nodes that are in one domain. Slots is how many members they have room for.
@@ -89,7 +105,7 @@ func divide(nodes []*cache.Node, by *level) []*part {
 
 // chooseDomain returns the nodes for an extent in the order in which to fill them, or nil.
 // It widens level by level, up to the required one or else to the whole scope.
-func (t *Trial) chooseDomain(e *extent, scope []*cache.Node, depth int, rejected sets.Set[choice]) *part {
+func (t *Trial) chooseDomain(e *extent, scope []*cache.Node, nested bool, rejected func(*Domain) bool) *part {
 	if e.required != nil {
 		fixed := t.domainOf(e)
 		scope = slices.DeleteFunc(slices.Clone(scope), func(n *cache.Node) bool {
@@ -104,9 +120,9 @@ func (t *Trial) chooseDomain(e *extent, scope []*cache.Node, depth int, rejected
 	for at := max(widest, narrowest); at >= widest; at-- {
 		candidates, below := []*part{{nodes: scope}}, e.levels[at+1:]
 		if at >= 0 {
-			candidates = slices.DeleteFunc(divide(scope, e.levels[at]), func(p *part) bool { return p.domain == nil || rejected.Has(choice{depth, p.domain}) })
+			candidates = slices.DeleteFunc(divide(scope, e.levels[at]), func(p *part) bool { return p.domain == nil || rejected(p.domain) })
 		}
-		if best := count.best(candidates, below, depth > 0); best != nil {
+		if best := count.best(candidates, below, nested); best != nil {
 			used, rest := count.arrange(best.nodes, below, count.kinds[0].count)
 			best.nodes = slices.Concat(used, rest)
 			return best
@@ -262,6 +278,17 @@ func (t *Trial) domainsByRoom() (domains []*Domain) {
 		domains = append(domains, p.domain)
 	}
 	return domains
+}
+
+// domainsWithRoom returns the first few that hold a unit now by count. Like Domains, it may return one nil.
+func (pl *Planner) domainsWithRoom(request Request) []*Domain {
+	t := pl.newTrial(request)
+	if t.main == nil || request.Domain != nil {
+		return []*Domain{request.Domain}
+	}
+	count := t.counter(t.main, t.copiesOn)
+	domains := slices.DeleteFunc(t.domainsByRoom(), func(d *Domain) bool { return !count.holds(d.nodes, t.main.levels) })
+	return domains[:min(len(domains), maxDomains)]
 }
 
 // inBestDomain holds a request to the domain with most room, if it has one to search for.

@@ -38,6 +38,8 @@ type Trial struct {
 	sizesVary bool
 	// banned are nodes that no member may take.
 	banned sets.Set[*cache.Node]
+	// staying are the pods that a hold has waited for in vain.
+	staying sets.Set[*cache.Pod]
 
 	// extents is nil unless members want to be near each other.
 	extents *extents
@@ -45,6 +47,8 @@ type Trial struct {
 	// fixed has the domains that first members have chosen for their extents, and justFixed is set if the last member was one.
 	fixed     map[*extent]*Domain
 	justFixed bool
+	// rejected are the domains that no first member may choose, since an earlier Trial has found them too small.
+	rejected rejections
 }
 
 // nodeChange is what a Trial has done to one node.

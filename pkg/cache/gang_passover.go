@@ -1,0 +1,67 @@
+package cache
+
+import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+)
+
+// Why a pod is picked for a quorum only after others.
+const (
+	foundNoRoom = 1 + iota
+	fitsNoNode
+)
+
+// PassOver has a gang that has found no room try with other pods than those that have found no node and
+// their like, or draw on its reserve with fewer. It reports whether the unit's members may change.
+func (c *Cache) PassOver(u *Unit) (changed bool) {
+	g := u.Gang
+	if !g.hasQuorum() || u.Hold.Firm() {
+		return false
+	}
+	if u.DrawsOnReserve() && len(u.Members) > 1 && !g.drawsSingly {
+		g.drawsSingly, changed = true, true
+	}
+	for p, usable := range u.Verdict.Diagnosis.Unplaced {
+		rank := fitsNoNode
+		if usable {
+			rank = foundNoRoom
+		}
+		if len(g.Pending) > len(u.Pods()) && g.rankOf(p) < rank {
+			if g.unplaced == nil {
+				g.unplaced = map[*Pod]int{}
+			}
+			g.unplaced[p], changed = rank, true
+			c.passedOver.add(g)
+		}
+	}
+	if changed {
+		c.changedGangs.add(g)
+	}
+	return changed
+}
+
+// rankOf goes by likeness, so that a pod which comes later does not push out an equal one that has been passed over.
+func (g *Gang) rankOf(p *Pod) (rank int) {
+	spec := &p.Object.Spec
+	for unplaced, its := range g.unplaced {
+		if other := &unplaced.Object.Spec; its > rank && p.Size.Equal(unplaced.Size) &&
+			maps.Equal(spec.NodeSelector, other.NodeSelector) && equality.Semantic.DeepEqual(spec.Affinity, other.Affinity) {
+			rank = its
+		}
+	}
+	return rank
+}
+
+// forgetPassedOver is for a change to the nodes, after which any pod may be the one that fits.
+// A gang that has won room keeps the members for which it has.
+func (c *Cache) forgetPassedOver() {
+	for _, g := range c.passedOver.take() {
+		if g.Unit.Hold.Firm() {
+			c.passedOver.add(g)
+			continue
+		}
+		g.unplaced = nil
+		c.changedGangs.add(g)
+	}
+}
