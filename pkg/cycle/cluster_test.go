@@ -26,6 +26,7 @@ type cluster struct {
 	// numbers counts the names given out for each stem, and version all writes.
 	numbers map[string]int
 	version int
+	declarations
 
 	log []entry
 	// decision is what the scheduler has done since the oracle last looked.
@@ -80,6 +81,7 @@ func (c *cluster) add(object *v1.Pod, age time.Duration, b behaviour) *pod {
 	if c.pods, c.byName[object.Name] = append(c.pods, p), p; p.node != "" {
 		p.start()
 	}
+	c.enrol(p)
 	must(c.tracker.Add(object))
 	return p
 }
@@ -91,7 +93,7 @@ func (c *cluster) addPlaceholder(object *v1.Pod) {
 		object.Spec.Priority = owner.object.Spec.Priority
 	}
 	p := c.add(object, 0, behaviour{})
-	p.name, p.placeholder = c.nextName(p.taskGroup+"-placeholder"), true
+	p.name, p.placeholder = c.nextName(object.Annotations[yunikorn+"task-group-name"]+"-placeholder"), true
 	c.note(p, "created", "")
 }
 
@@ -147,6 +149,9 @@ func (c *cluster) delete(p *pod) {
 		return
 	}
 	deadline := time.Now()
+	if p.podGroup != nil {
+		p.podGroup.changedAt = deadline
+	}
 	if p.node != "" {
 		deadline = deadline.Add(time.Duration(*p.object.Spec.TerminationGracePeriodSeconds) * time.Second)
 	}
@@ -177,6 +182,7 @@ func (c *cluster) control() (next time.Time) {
 			next = earliest(next, p.goesAt)
 		case !p.deleted():
 			c.note(p, "ended", "")
+			c.succeed(p)
 			c.remove(p)
 		default:
 			c.note(p, "gone", "")

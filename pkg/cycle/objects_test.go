@@ -123,10 +123,14 @@ type shape struct {
 	pool, pinned string
 	// exclusive is not empty if no two pods that have the same may share a node.
 	exclusive string
+	// slice is counted from 1, and zero for a pod that is in none. Only the members of a unit have ties.
+	slice int
+	ties  [2]tie
 }
 
 func (s shape) suits(n *node) bool {
-	return len(n.object.Spec.Taints) == 0 && (s.pool == "" || s.pool == n.object.Labels[poolKey]) && (s.pinned == "" || s.pinned == n.object.Name)
+	return len(n.object.Spec.Taints) == 0 && (s.pool == "" || s.pool == n.object.Labels[poolKey]) && (s.pinned == "" || s.pinned == n.object.Name) &&
+		s.ties[0].allows(n) && s.ties[1].allows(n)
 }
 
 // pod is an unfinished pod.
@@ -150,6 +154,11 @@ type pod struct {
 	bindRefused bool
 	// evictedWith is the message of its last eviction, which its condition loses if it cannot be deleted.
 	evictedWith string
+	podGroup    *podGroup
+	locality    locality
+	// gated is set while the scheduler cannot take it in, and admitted is when that ended.
+	gated    bool
+	admitted time.Time
 	behaviour
 }
 
@@ -183,7 +192,7 @@ func readPod(object *v1.Pod, queues map[string]*queue) *pod {
 		p.exclusive = "the host port"
 	case affinity != nil && affinity.PodAntiAffinity != nil:
 		p.exclusive = object.Labels[stemKey]
-	case affinity != nil:
+	case affinity != nil && affinity.NodeAffinity != nil:
 		p.pinned = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
 	}
 	return p

@@ -86,7 +86,7 @@ func (v *view) noteChanges() {
 	}
 	h.running = v.running
 	gone := func(key string) bool { return v.unit(key) == nil }
-	maps.DeleteFunc(h.gaveWay, func(key string, _ *gaveWay) bool { return gone(key) })
+	maps.DeleteFunc(h.gaveWay, func(key string, _ *gaveWay) bool { return gone(key) && !v.pauses(key) })
 	maps.DeleteFunc(v.preemptions.claims, func(key string, _ *claim) bool { return gone(key) })
 }
 
@@ -98,7 +98,9 @@ func (v *view) drained(h *unit) room {
 	}))
 }
 
-func (u *unit) waited() time.Duration { return time.Since(u.first.created) }
+func (u *unit) waited() time.Duration {
+	return min(time.Since(u.first.created), time.Since(u.first.admitted))
+}
 
 // canEverStart reports whether the maxima and some nodes would take a unit if nothing ran.
 func (v *view) canEverStart(u *unit) bool {

@@ -76,6 +76,8 @@ type application struct {
 // figures count what the oracle has judged.
 type figures struct {
 	starts, heldBack, gaveWay, preemptions int
+	// quorums counts the starts in PodGroups, tied the pods held to a domain, and preferred the gangs held to a preference.
+	quorums, tied, preferred int
 	// compared counts the preemptions that were held against every other set of victims, for pods and for gangs.
 	compared, leastHarmful [2]int
 }
@@ -136,7 +138,8 @@ func (o *oracle) disturbed(command string) {
 	o.holds.changedAt, o.holds.plans = time.Now(), nil
 	clear(o.preemptions.evictions)
 	for _, c := range o.preemptions.claims {
-		c.disturbed = c.disturbed || command == "queue" || command == "set" || command == "delete" || command == "foreign"
+		c.disturbed = c.disturbed || command == "queue" || command == "set" || command == "delete" || command == "foreign" ||
+			command == "podgroup" || command == "ungroup"
 	}
 }
 
@@ -169,9 +172,11 @@ func (o *oracle) decided(d decision) {
 		o.figures.starts++
 		v.checkLimits(d.bound)
 		v.checkWhole(d.bound)
+		v.checkDomains(d.bound)
 		at := slices.IndexFunc(v.units, func(u *unit) bool { return slices.Contains(u.pods, d.bound[0]) })
 		if at >= 0 && v.small() && !v.hasFaults() {
 			v.checkTurn(v.units[at])
+			v.checkPreference(v.units[at])
 			v.checkHolds(v.units[at], d.bound)
 		}
 		if at >= 0 {
@@ -181,10 +186,10 @@ func (o *oracle) decided(d decision) {
 	o.holds.changedAt = time.Now()
 }
 
-// hasFaults reports whether a pod may have room that the API does not show, while it fails or is slow to bind.
+// hasFaults reports whether a pod may have room that the API does not show, while it fails or is slow to bind, or waits with a reserve.
 func (v *view) hasFaults() bool {
 	return slices.ContainsFunc(v.units, func(u *unit) bool {
-		return slices.ContainsFunc(u.pods, func(p *pod) bool { return p.object.Annotations[annotationFaulty] != "" })
+		return slices.ContainsFunc(u.pods, func(p *pod) bool { return p.object.Annotations[annotationFaulty] != "" || p.hasReserve() })
 	})
 }
 
@@ -207,6 +212,10 @@ func (v *view) checkLimits(bound []*pod) {
 
 func (v *view) checkWhole(bound []*pod) {
 	first := bound[0]
+	if first.podGroup != nil {
+		v.checkQuorum(bound)
+		return
+	}
 	if len(first.taskGroups) == 0 || v.apps[first.app].dissolved ||
 		slices.ContainsFunc(v.running, func(p *pod) bool { return p.app == first.app && !v.leaving[p] }) {
 		return
@@ -272,6 +281,9 @@ func (o *oracle) atRest() {
 				}
 			}
 		}
+	}
+	for _, fault := range v.checkGroupsAtRest() {
+		overdue[fault] = earliest(time.Now(), o.overdue[fault])
 	}
 	for fault, since := range overdue {
 		if time.Since(since) > reaction && o.broken == nil {

@@ -34,16 +34,18 @@ func TestPromisesHoldInRandomClusters(t *testing.T) {
 		}
 	}
 	t.Logf("%d starts, %d of them beside a hold; %d holds gave way; %d preemptions", sum.starts, sum.heldBack, sum.gaveWay, sum.preemptions)
+	t.Logf("%d starts in PodGroups; %d pods held to a domain, and %d gangs to a preference", sum.quorums, sum.tied, sum.preferred)
 	for kind, name := range []string{"pods", "gangs"} {
 		t.Logf("the victims of %s were the least harmful set in %d of %d exhaustive searches", name, sum.leastHarmful[kind], sum.compared[kind])
 	}
-	if *seeds >= 50 && !t.Failed() && min(sum.heldBack, sum.gaveWay, sum.compared[0], sum.compared[1]) == 0 {
+	if *seeds >= 50 && !t.Failed() && min(sum.quorums, sum.tied, sum.heldBack, sum.gaveWay, sum.compared[0], sum.compared[1]) == 0 {
 		t.Error("the random clusters have left a part of the oracle without work")
 	}
 }
 
 func (f *figures) add(o figures) {
 	f.starts, f.heldBack, f.gaveWay, f.preemptions = f.starts+o.starts, f.heldBack+o.heldBack, f.gaveWay+o.gaveWay, f.preemptions+o.preemptions
+	f.quorums, f.tied, f.preferred = f.quorums+o.quorums, f.tied+o.tied, f.preferred+o.preferred
 	for kind := range f.compared {
 		f.compared[kind] += o.compared[kind]
 		f.leastHarmful[kind] += o.leastHarmful[kind]
@@ -93,8 +95,8 @@ type generator struct {
 	*rand.Rand
 	lines  []string
 	leaves []string
-	// gpus and pools say whether the cluster has any.
-	gpus, pools bool
+	// gpus, pools and racks say whether the cluster has any.
+	gpus, pools, racks bool
 	// reclaims is set if a borrower fills it with small pods, and the others' guarantees are large.
 	reclaims bool
 	borrower string
@@ -114,7 +116,10 @@ func randomScript(seed uint64) []string {
 	if g.chance(25) {
 		g.write("set nodesortpolicy=binpacking")
 	}
-	for range 2 + g.IntN(3) {
+	if g.racks = g.chance(55); g.racks && g.chance(50) {
+		g.write("set service.topologyLevels=block,rack")
+	}
+	for range 2 + g.IntN(3) + percentIf(g.racks, 1) {
 		g.node()
 	}
 	g.queues()
@@ -153,7 +158,7 @@ func percentIf(condition bool, percent int) int {
 }
 
 func (g *generator) node() {
-	g.write("node n", g.pick("cpu=3", "cpu=4", "cpu=4500m", "cpu=4900m", "cpu=6"), g.maybe(30, "memory=8Gi"),
+	g.write("node n", g.place(), g.pick("cpu=3", "cpu=4", "cpu=4500m", "cpu=4900m", "cpu=6"), g.maybe(30, "memory=8Gi"),
 		g.maybe(percentIf(g.gpus, 75), "gpu=2", "gpu=4"), g.maybe(percentIf(g.pools, 100), "pool=x", "pool=y"))
 }
 
@@ -224,13 +229,18 @@ func (g *generator) job(first bool) {
 	}, " ")
 	count, app := "count="+strconv.Itoa(2+g.IntN(2)), "app="+name
 	switch kind := g.IntN(100); {
+	case kind < 5:
+		g.driver(name, common)
+	case kind < 11 && g.racks:
+		g.slicedGang(name, common)
 	case kind < 55:
 		g.write("pod", name, "count="+strconv.Itoa(1+g.IntN(4)+percentIf(first, 1)), g.size(borrows), common, g.maybe(6, "apart", "port"), g.maybe(4, "finalizer", "undeletable"))
 	case kind < 82:
-		g.write("gang", name, count, g.maybe(8, "failbind=1", "failbind=2", "failprebind=1"), g.maybe(20, "min=2"), g.size(g.reclaims), common, g.maybe(25, "whole"), g.maybe(10, "apart"), g.maybe(10, "timeout=15s", "hard timeout=15s"))
+		g.write("gang", name, count, g.maybe(8, "failbind=1", "failbind=2", "failprebind=1"), g.maybe(20, "min=2"), g.size(g.reclaims), common, g.maybe(10, "apart"),
+			g.declaration(g.maybe(10, "timeout=15s", "hard timeout=15s")))
 	default:
 		head, worker, members := g.size(false), g.size(g.reclaims), strings.Replace(count, "count", "min", 1)
-		g.write("group", name+"h", app, head, g.maybe(25, "whole"))
+		g.write("group", name+"h", app, head, g.declaration(""))
 		g.write("group", name, app, members, worker)
 		g.write("pod", name+"h", app, head, common)
 		if kind >= 92 {
@@ -261,5 +271,7 @@ func (g *generator) incident() {
 		g.write("pod critical cpu=2 priority=1 foreign nominated=n-2")
 	case kind < 49:
 		g.write("queue c max=cpu:2 preemption.delay=5s quota.preemption.delay=3s")
+	case kind >= 70:
+		g.groupIncident(job)
 	}
 }

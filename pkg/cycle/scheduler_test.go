@@ -99,6 +99,7 @@ func startScheduler(client *api, cfg *config.Config, congested func() bool, reco
 	})
 	must(err)
 	s.reporter = report.New(s.cycle)
+	client.cluster.follow(s.cycle.OptionalKinds())
 	must(s.cycle.Watch(ctx, nil, func() {}))
 	return s
 }

@@ -113,6 +113,9 @@ func (s *simulation) execute(line string) (output string) {
 		s.addGroup(subject, o.number("min", 1), o)
 	case "gang":
 		s.addGang(subject, o)
+	case "podgroup", "ungroup":
+		g := s.podGroups[subject]
+		s.setPodGroup(g, o.number("min", g.min), words[0] == "ungroup")
 	case "pod":
 		s.addPods(subject, o)
 	case "end", "delete":
@@ -145,6 +148,8 @@ func (s *simulation) set(setting string) {
 		s.partition.Preemption.Enabled = new(value == "true")
 	case "quotapreemption":
 		s.partition.Preemption.QuotaPreemptionEnabled = new(value == "true")
+	case "kubernetes":
+		s.servesWorkloads = value == "1.35"
 	case "nodesortpolicy":
 		s.partition = s.partition.NodeSort(value)
 	default:
@@ -154,8 +159,10 @@ func (s *simulation) set(setting string) {
 
 func (s *simulation) addNodes(stem string, o options) {
 	count, quantities, pool, tainted := o.number("count", 1), o.quantities(), o.text("pool"), o.flag("tainted")
+	place := o.text("in")
 	for range count {
 		b := fixture.Node(s.nextName(stem)).Label(poolKey, pool)
+		s.putInRack(b, place)
 		for pair := range slices.Chunk(quantities, 2) {
 			b.Resource(v1.ResourceName(pair[0]), pair[1])
 		}
@@ -236,6 +243,7 @@ func (s *simulation) addGroup(name string, members int, o options) {
 		group.Labels, group.Affinity = map[string]string{stemKey: name}, apart(name)
 	}
 	g.groups = append(g.groups, group)
+	s.declare(app, members, o)
 	if o.flag("hard") {
 		g.policy = append(g.policy, "gangSchedulingStyle=Hard")
 	}
@@ -283,6 +291,10 @@ func (s *simulation) addPods(stem string, o options) {
 		object := template.DeepCopy()
 		if object.Name = s.nextName(stem); on != "" {
 			object.Spec.NodeName = nodes[i%len(nodes)].object.Name
+		}
+		// A pod that is made again keeps its rank.
+		if object.Labels[rankKey] = strconv.Itoa(i); b.template != nil {
+			b.template = object.DeepCopy()
 		}
 		s.add(object, age, b)
 	}
@@ -334,7 +346,13 @@ func (s *simulation) podTemplate(stem string, o options) *v1.Pod {
 			NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchFields: []v1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: v1.NodeSelectorOpIn, Values: []string{node}}}}},
 		}}}
 	}
-	if g := s.gangs[app]; g != nil {
+	if name := o.text("workload"); name != "" {
+		s.workloadRefs[stem] = name
+	}
+	s.askForDomains(b, app)
+	if g := s.podGroups[app]; g != nil {
+		b.InGroup(g.apiVersion, app)
+	} else if g := s.gangs[app]; g != nil {
 		groups, err := json.Marshal(g.groups)
 		must(err)
 		b.Annotation(yunikorn+"task-groups", string(groups)).Annotation(yunikorn+"schedulingPolicyParameters", strings.Join(g.policy, " "))

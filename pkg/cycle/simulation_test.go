@@ -90,6 +90,7 @@ func play(t *testing.T, script string) (result outcome) {
 func newSimulation() *simulation {
 	client := fake.NewSimpleClientset() // NewClientset manages fields, which is slow.
 	c := &cluster{tracker: client.Tracker(), queues: map[string]*queue{"root": {path: "root"}}, byName: map[string]*pod{}, numbers: map[string]int{}}
+	c.declarations = newDeclarations()
 	s := &simulation{
 		cluster: c, api: &api{Clientset: client, cluster: c, arrived: make(chan struct{}, 1)},
 		settings: map[string]string{}, partition: fixture.Queues(), gangs: map[string]*gangDefinition{},

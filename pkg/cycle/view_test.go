@@ -37,6 +37,7 @@ type view struct {
 	units   []*unit
 	// nominated are the pods for which another scheduler makes room.
 	nominated []*pod
+	excuses   []excuse
 }
 
 // viewBefore returns the cluster as it was before a decision.
@@ -51,6 +52,8 @@ func (o *oracle) viewBefore(d decision) *view {
 			v.running, v.leaving[p] = append(v.running, p), p.deleted() && !slices.Contains(d.evicted, p)
 		case p.deleted():
 			continue
+		case p.gated && p.podGroup == nil:
+			v.keepWaiting([]*pod{p}, "cannot honour")
 		case p.queue == nil:
 			v.nominated = append(v.nominated, p)
 		case len(p.taskGroups) == 0 || o.apps[p.app].dissolved:
@@ -65,8 +68,13 @@ func (o *oracle) viewBefore(d decision) *view {
 		}
 	}
 	for _, app := range apps {
-		v.addGang(gangs[app])
+		if gangs[app][0].podGroup != nil {
+			v.addQuorum(gangs[app])
+		} else {
+			v.addGang(gangs[app])
+		}
 	}
+	v.tieUnits()
 	return v
 }
 
@@ -275,7 +283,7 @@ func (r room) placements(members []shape) iter.Seq[placement] {
 				return yield(on)
 			}
 			for at, before := range left {
-				if !before.takes(members[i]) || (i > 0 && members[i] == members[i-1] && at < on[i-1]) {
+				if !before.takes(members[i]) || !r.keepsTies(members, on[:i], at) || (i > 0 && members[i] == members[i-1] && at < on[i-1]) {
 					continue
 				}
 				on[i], left[at] = at, before.with(members[i])
@@ -299,6 +307,9 @@ func (r room) canFit(members []shape) bool {
 
 // mustFit reports whether placing the largest first will do, which is all that is promised of members of different sizes.
 func (r room) mustFit(members []shape) bool {
+	if slices.ContainsFunc(members, func(m shape) bool { return m.ties != [2]tie{} }) {
+		return r.mustFitTied(members)
+	}
 	r = slices.Clone(r)
 	for _, m := range members {
 		at := slices.IndexFunc(r, func(s space) bool { return s.takes(m) })
