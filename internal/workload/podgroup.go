@@ -144,9 +144,9 @@ func (g *PodGroup) compose(children func(GroupKey) []*PodGroup) (*Quorum, []stri
 	split := Split{Noun: "group", Min: g.MinGroups, Parts: map[string]*Quorum{}, PartOf: func(pod *v1.Pod) string { return branchOf[GroupOf(pod).Name] }}
 	for _, child := range children(g.GroupKey) {
 		quorum, below := child.compose(children)
-		split.Parts[child.GroupKey.String()], leaves = quorum, append(leaves, below...)
+		split.Parts[child.String()], leaves = quorum, append(leaves, below...)
 		for _, leaf := range below {
-			branchOf[leaf] = child.GroupKey.String()
+			branchOf[leaf] = child.String()
 		}
 	}
 	quorum := g.Quorum

@@ -99,7 +99,7 @@ func Workloads135() schema.GroupVersionResource {
 
 // TrimToWorkloadRef cuts a pod of Kubernetes 1.35 down to the field that no typed client can see.
 func TrimToWorkloadRef(pod *unstructured.Unstructured) {
-	trimmed := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"workloadRef": map[string]any{"name": WorkloadRef(pod)}}}}
+	trimmed := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"workloadRef": map[string]any{"name": NamedWorkload(pod)}}}}
 	trimmed.SetNamespace(pod.GetNamespace())
 	trimmed.SetName(pod.GetName())
 	trimmed.SetUID(pod.GetUID())
@@ -107,8 +107,8 @@ func TrimToWorkloadRef(pod *unstructured.Unstructured) {
 	pod.Object = trimmed.Object
 }
 
-// WorkloadRef returns the Workload that such a pod names, if any.
-func WorkloadRef(pod *unstructured.Unstructured) string {
+// NamedWorkload returns the Workload that such a pod names, if any.
+func NamedWorkload(pod *unstructured.Unstructured) string {
 	name, _, _ := unstructured.NestedString(pod.Object, "spec", "workloadRef", "name")
 	return name
 }

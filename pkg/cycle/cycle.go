@@ -56,7 +56,8 @@ func (c *Cycle) turn(u *cache.Unit) {
 // end lets a unit that has not started wait for what could help it.
 func (t *turn) end() {
 	t.planner.EndTurn()
-	t.unit.Verdict.Tried, t.Cycle.version = true, t.Cycle.version+1
+	t.verdict.Tried = true
+	t.version++
 	if !t.started {
 		t.until.Cost = t.Clock.Since(t.began)
 		t.waiting.Wait(t.unit, t.until)

@@ -44,7 +44,7 @@ func (c *Cycle) OptionalKinds() []kube.OptionalKind {
 	}, kube.OptionalKind{
 		Versions: pods, OnlyWith: []schema.GroupVersionResource{workload.Workloads135()}, FieldSelector: "spec.nodeName=", Trim: workload.TrimToWorkloadRef,
 		Set: func(pod *unstructured.Unstructured) {
-			c.Post(func() { c.cache.SetWorkloadRef(pod.GetUID(), workload.WorkloadRef(pod)) })
+			c.Post(func() { c.cache.SetWorkloadRef(pod.GetUID(), workload.NamedWorkload(pod)) })
 		},
 		Remove:  posting(c, (*unstructured.Unstructured).GetUID, c.cache.RemoveWorkloadRef),
 		Changed: func(_ kube.Served, err error) { c.Post(func() { c.cache.ExpectWorkloadRefs(err == nil) }) },

@@ -11,7 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 )
 
-// AnnotationNUMA, a [Topology] in JSON, gives a node NUMA zones and a topology manager.
+// AnnotationNUMA is a [Topology] in JSON, and gives a node NUMA zones and a topology manager.
 const AnnotationNUMA = "sandbox.bridle/numa"
 
 const (
