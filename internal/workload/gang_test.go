@@ -138,7 +138,7 @@ func TestPolicyParameters(t *testing.T) {
 }
 
 func TestMatch(t *testing.T) {
-	gang := &Gang{Groups: []TaskGroup{{Name: "a", Resources: Resources{"vcore": 2, "memory": 2}}}}
+	gang := &Gang{Groups: []TaskGroup{{Name: "a", MinMember: 1, Resources: Resources{"vcore": 2, "memory": 2}}}}
 	const alone = `The application has no task group "b", so the pod is scheduled without a placeholder`
 	for name, tc := range map[string]struct {
 		gang      *Gang
