@@ -36,8 +36,8 @@ var _ = Describe("Chaos", Label("chaos", "slow"), func() {
 				opts.Launch = append(opts.Launch, harness.WithProgram(harness.Program(program)))
 			}
 			report := chaos.Run(cluster, opts)
-			AddReportEntry("chaos", fmt.Sprintf("%d pods: %s\n%d faults: %s\npeak use in percent: %s\nmedian backlog %d, %s",
-				report.Pods.Total(), report.Pods, report.Faults.Total(), report.Faults, report.Peaks, report.Backlog, report.Outcomes))
+			AddReportEntry("chaos", fmt.Sprintf("%d pods: %s\n%d gangs: %s\n%d faults: %s\npeak use in percent: %s\nmedian backlog %d, %s",
+				report.Pods.Total(), report.Pods, report.Gangs.Total(), report.Gangs, report.Faults.Total(), report.Faults, report.Peaks, report.Backlog, report.Outcomes))
 			if opts.Pods >= 400 {
 				Expect(report.Backlog).To(BeNumerically(">=", 20), "a backlog should have stood")
 				Expect(report.Outcomes).To(HaveKey(chaos.Preempted))

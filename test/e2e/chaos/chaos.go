@@ -40,6 +40,8 @@ type Options struct {
 type Report struct {
 	// Pods counts by kind the pods of the jobs, without those made again, and Faults those injected.
 	Pods, Faults Tally
+	// Gangs counts them by the way in which they were declared.
+	Gangs Tally
 	// Peaks has the greatest share, in percent, of each kind of limit that was in use.
 	Peaks Tally
 	// Outcomes counts what the scheduler has done beside binding the jobs' pods.
@@ -101,11 +103,12 @@ func Run(cluster *harness.Cluster, opts Options) Report {
 		r.calm()
 	}
 	report := r.observer.report()
-	report.Pods, report.Faults = r.stream.kinds, r.faults
+	report.Pods, report.Gangs, report.Faults = r.stream.kinds, r.stream.ways, r.faults
 	return report
 }
 
 func (r *run) furnish() {
+	r.cluster.InstallKinds("podgroups.scheduling.volcano.sh", "podgroups.scheduling.x-k8s.io")
 	r.cluster.Configure("queues.yaml", queues().String(), "service.nodePenalty", "3s", "service.auditInterval", "3s", "log.core.level", "WARN")
 	r.cluster.Create(fixture.GPUClass(), fixture.Claim(claimTemplate).GPUs(1).Template(), fixture.StorageClass(storageClass).Zonal(), fixture.PriorityClass(urgentClass, 1000))
 	r.nodes = make([]string, nodeCount)

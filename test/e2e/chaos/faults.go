@@ -73,7 +73,7 @@ func (r *run) upset() {
 		inject func()
 	}
 	proxy := r.replicas[r.random.IntN(len(r.replicas))].proxy
-	watched := []string{"pods", "nodes", "resourceclaims", "persistentvolumeclaims"}[r.random.IntN(4)]
+	watched := []string{"pods", "nodes", "resourceclaims", "persistentvolumeclaims", "podgroups"}[r.random.IntN(5)]
 	place, lasts := r.random.IntN(len(r.nodes)), time.Duration(r.random.Int64N(int64(upsetTime)))
 	share := r.random.Float64()
 	chosen := pick(r.random, []upset{

@@ -83,11 +83,18 @@ func (o *observer) halfStarted() map[*job]int {
 	lacking := map[*job]int{}
 	for j, state := range o.jobs {
 		intact := !state.hasLost && state.began.After(o.lastBurial.Add(nodeLag)) && !shares()[j.queue].borrows()
-		if j.gang && intact && started[j.name] && places[j.name] < j.size() {
-			lacking[j] = j.size() - places[j.name]
+		if j.gang && intact && started[j.name] && places[j.name] < j.minimum() {
+			lacking[j] = j.minimum() - places[j.name]
 		}
 	}
 	return lacking
+}
+
+// checkQuorum is for a member of a PodGroup that has just been bound. No placeholder stands in for the others, so they must have been created.
+func (o *observer) checkQuorum(m *member, pod string) {
+	if j, state := m.job, o.jobs[m.job]; j.way.apiVersion != "" && state.created < j.minimum() {
+		o.violate("pod %s was bound when %d of the %d pods of its %s PodGroup had been created", pod, state.created, j.minimum(), j.way.name)
+	}
 }
 
 // checkGangs is for a pod that has just been bound. Binds are single requests, so

@@ -47,7 +47,9 @@ type jobState struct {
 	began time.Time
 	// present counts its pods that are not leaving, and bound those of them that have a node.
 	present, bound int
-	hasLost        bool
+	// created counts those that have gone too.
+	created int
+	hasLost bool
 }
 
 // member is a job's pod that is not leaving.
@@ -151,6 +153,7 @@ func (o *observer) member(m *member, pod *v1.Pod, leaving bool) {
 	case pod.Spec.NodeName != "" && !m.bound:
 		m.bound = true
 		state.bound++
+		o.checkQuorum(m, pod.Name)
 	default:
 		return
 	}
@@ -188,6 +191,7 @@ func (o *observer) expect(j *job, pod string) {
 		o.jobs[j] = &jobState{began: time.Now()}
 	}
 	o.jobs[j].present++
+	o.jobs[j].created++
 	o.members[pod] = &member{job: j}
 }
 

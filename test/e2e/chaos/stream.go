@@ -23,6 +23,7 @@ const maxLateness = 8 * time.Second
 // Like a Job's controller, it makes a pod again that has been preempted or deleted.
 type job struct {
 	kind
+	way               way
 	name              string
 	template          fixture.PodBuilder
 	runTime, lateness time.Duration
@@ -38,16 +39,16 @@ type stream struct {
 	observer *observer
 	room     *semaphore.Weighted
 	made     atomic.Int64
-	// busy counts the jobs, and the goroutine that makes them, which owns random and kinds.
-	busy   atomic.Int64
-	random *rand.Rand
-	kinds  Tally
+	// busy counts the jobs, and the goroutine that makes them, which owns random, kinds and ways.
+	busy        atomic.Int64
+	random      *rand.Rand
+	kinds, ways Tally
 	// ending is held for reading while a job is deleted.
 	ending sync.RWMutex
 }
 
 func newStream(cluster *harness.Cluster, o *observer, seed uint64) *stream {
-	return &stream{cluster: cluster, observer: o, room: semaphore.NewWeighted(window), random: rand.New(rand.NewPCG(seed, 1)), kinds: Tally{}}
+	return &stream{cluster: cluster, observer: o, room: semaphore.NewWeighted(window), random: rand.New(rand.NewPCG(seed, 1)), kinds: Tally{}, ways: Tally{}}
 }
 
 func (s *stream) count() int { return int(s.made.Load()) }
@@ -68,13 +69,19 @@ func (s *stream) start(until int) {
 			k := pick(s.random, kinds(), func(k kind) int { return k.weight })
 			name, size := fmt.Sprint(k.name, "-", s.count()), int64(k.size())
 			j := &job{
-				kind: k, name: name, template: k.pod(name, s.count()), changed: make(chan struct{}, 1),
+				kind: k, name: name, changed: make(chan struct{}, 1),
 				runTime: time.Duration(s.random.Int64N(int64(k.maxRunTime))), lateness: time.Duration(s.random.Int64N(int64(maxLateness))),
 			}
+			// The ways take turns, so that even a short run has all of them.
+			ways := k.ways()
+			j.way = ways[s.ways.Total()%len(ways)]
+			j.template = j.pod(s.count())
 			if err := s.room.Acquire(ctx, size); err != nil {
 				return err
 			}
-			s.kinds[k.name] += k.size()
+			if s.kinds[k.name] += k.size(); k.gang {
+				s.ways[j.way.name]++
+			}
 			s.spawn(func() error {
 				defer s.room.Release(size)
 				return s.run(ctx, j)
@@ -102,6 +109,12 @@ func (s *stream) run(ctx context.Context, j *job) error {
 			return err
 		}
 	}
+	group := j.podGroup()
+	if group != nil {
+		if err := s.cluster.Sandbox.Create(ctx, s.cluster.Namespace, group); err != nil {
+			return err
+		}
+	}
 	if err := s.keepRunning(ctx, j); err != nil {
 		return err
 	}
@@ -112,6 +125,9 @@ func (s *stream) run(ctx context.Context, j *job) error {
 		if err := s.deletePod(ctx, name); err != nil {
 			return err
 		}
+	}
+	if group != nil {
+		return s.cluster.Sandbox.Delete(ctx, s.cluster.Namespace, group)
 	}
 	if !j.volume {
 		return nil

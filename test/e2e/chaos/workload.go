@@ -74,6 +74,8 @@ type kind struct {
 	graceful bool
 	// In a late gang, the first member comes alone.
 	gang, late bool
+	// A driver is a gang of one, whose PodGroup has the job's size in minResources.
+	driver bool
 }
 
 func kinds() []kind {
@@ -88,6 +90,7 @@ func kinds() []kind {
 		{name: "volume", weight: 5, queue: "open", milliCPU: 250, maxRunTime: short, volume: true},
 		{name: "gang", weight: 4, queue: "gangs", milliCPU: 1000, maxRunTime: short, gang: true},
 		{name: "late-gang", weight: 3, queue: "gangs", milliCPU: 1000, maxRunTime: short, gang: true, late: true},
+		{name: "driver", weight: 2, queue: "gangs", milliCPU: 1000, maxRunTime: short, gang: true, late: true, driver: true},
 		{name: "device-gang", weight: 2, queue: "gangs", milliCPU: 1000, maxRunTime: short, gang: true, device: true, urgent: true},
 		{name: "borrowing-gang", weight: 2, queue: "open", milliCPU: 1000, maxRunTime: long, gang: true},
 	}
@@ -101,9 +104,10 @@ func (k kind) size() int {
 }
 
 // pod returns the template for the pods of a job.
-func (k kind) pod(job string, serial int) fixture.PodBuilder {
+func (j *job) pod(serial int) fixture.PodBuilder {
+	k := j.kind
 	cpu := fmt.Sprint(k.milliCPU, "m")
-	pod, needs := fixture.Pod(job).App(fmt.Sprint(k.name, "-", serial/10)).Queue("root."+k.queue).CPU(cpu), []string{"cpu", cpu}
+	pod, needs := fixture.Pod(j.name).App(fmt.Sprint(k.name, "-", serial/10)).Queue("root."+k.queue).CPU(cpu), []string{"cpu", cpu}
 	if k.urgent {
 		pod = pod.Priority(urgentClass)
 	}
@@ -114,10 +118,10 @@ func (k kind) pod(job string, serial int) fixture.PodBuilder {
 		pod, needs = pod.ClaimTemplate(claimTemplate), append(needs, gpuResource, "1")
 	}
 	if k.volume {
-		pod = pod.Volume(job)
+		pod = pod.Volume(j.name)
 	}
 	if k.gang {
-		pod = pod.App(job).Gang(fixture.Group("workers", gangSize, needs...)).GangPolicy("Hard", time.Hour)
+		pod = j.declare(pod, needs)
 	}
 	return pod
 }
