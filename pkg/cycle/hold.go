@@ -206,8 +206,14 @@ func (t *turn) podsUnder(q *core.Queue) (pods []*cache.Pod) {
 
 // reviewHoldsBeside has those who wait for a pod's node to drain plan again, if that pod will never end.
 func (c *Cycle) reviewHoldsBeside(p *cache.Pod) {
-	if p.Node == nil || len(p.Node.Held) == 0 || !p.Permanent() {
+	if p.Node == nil || len(c.cache.Holds()) == 0 || !p.Permanent() {
 		return
+	}
+	// A unit that holds only quota may never fit now. A DaemonSet brings a pod for every node, so the unit rests between searches.
+	for _, h := range c.cache.Holds() {
+		if !h.Firm() && len(h.Places) == 0 && h.Usable.Has(p.Node) {
+			c.waiting.Reconsider(h.Unit)
+		}
 	}
 	for _, held := range p.Node.Held {
 		if u := held.Hold.Unit; !held.Hold.Firm() {

@@ -484,6 +484,10 @@ func (v *view) checkOwed(u *unit) *violation {
 	if !a.exact() || !v.withinOwnersLimits(u, a.claimants) {
 		return nil
 	}
+	// Members of different sizes may fit without a victim, in another order than the largest first.
+	if a.room(nil).canFit(u.members) && a.withinLimits(nil) {
+		return nil
+	}
 	// A unit may wait for the ending pods of its own queues, which count against those until they have gone.
 	if slices.ContainsFunc(a.ending, func(p *pod) bool {
 		for q := u.first.queue; q != nil; q = q.parent {
