@@ -59,7 +59,10 @@ func (c *Cache) advanceQuorum(g *Gang) {
 	if len(g.Pods) == g.placeholders {
 		c.dropPlaceholders(g)
 	}
-	if g.phase == phaseRunning && members.Filled+g.reserve().Filled == 0 {
+	// A gang whose last placeholders are making way for a member still has that room.
+	h := g.Unit.Hold
+	makingWay := h != nil && h.Kind == Keeping && len(h.Awaited) > 0 && len(g.Pending) > 0
+	if g.phase == phaseRunning && members.Filled+g.reserve().Filled == 0 && !makingWay {
 		g.phase, g.TimedOut, g.timerStart, g.timeoutAt = phaseWaiting, false, time.Time{}, time.Time{}
 	}
 	if g.phase == phaseWaiting || members.Filled >= members.Required {
