@@ -104,7 +104,9 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 	var start time.Time
 	present := map[*Group]int{}
 	for _, p := range g.Pods {
-		present[p.Group]++
+		if p.Node != nil || p.Placeholder {
+			present[p.Group]++
+		}
 		if stored := workload.GangTimerStart(p.Object); !stored.IsZero() && (start.IsZero() || stored.Before(start)) {
 			start = stored
 		}
@@ -135,6 +137,7 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 	}
 	if g.phase == phaseRunning {
 		// Nothing tells a member that has finished from one that never came, so no new placeholder is made.
+		// One that waits counts as made again, and keeps its right to go first past the timeout.
 		for _, group := range g.Groups {
 			group.lost = max(group.lost, group.Required-present[group])
 		}

@@ -143,11 +143,19 @@ func (t *Trial) unclaimed(n *cache.Node, name string) int64 {
 func (t *Trial) free(n *cache.Node, name string) int64 {
 	free := t.unclaimed(n, name) - t.held(n, name)
 	for _, p := range n.Nominated {
-		if p.Priority >= t.Unit.Priority {
+		if t.yieldsTo(p, n) {
 			free -= p.Size[name]
 		}
 	}
 	return free
+}
+
+// yieldsTo reports whether the room of a nominated pod counts as taken. It also does if it counts
+// for a unit that has won room on the node, which would otherwise be left with none.
+func (t *Trial) yieldsTo(nominated *cache.Pod, n *cache.Node) bool {
+	return nominated.Priority >= t.Unit.Priority || slices.ContainsFunc(n.Held, func(held *cache.HeldRoom) bool {
+		return held.Hold.Firm() && t.keptOutBy(held.Hold) && nominated.Priority >= held.Hold.Unit.Priority
+	})
 }
 
 // held returns what others' holds need of a node's free room, since it will not come from the pods that make way for them.
@@ -259,7 +267,7 @@ func (t *Trial) nominated(n *cache.Node) (pods []*v1.Pod) {
 		}
 	}
 	for _, p := range n.Nominated {
-		if p.Priority >= t.Unit.Priority {
+		if t.yieldsTo(p, n) {
 			pods = append(pods, p.Object)
 		}
 	}
