@@ -167,7 +167,7 @@ func TrimFinished(object *unstructured.Unstructured) {
 	trimmed := &v1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
 		Spec:       v1.PodSpec{SchedulerName: pod.Spec.SchedulerName, SchedulingGroup: pod.Spec.SchedulingGroup, NodeName: pod.Spec.NodeName},
-		Status:     v1.PodStatus{Phase: pod.Status.Phase},
+		Status:     v1.PodStatus{Phase: pod.Status.Phase, StartTime: pod.Status.StartTime},
 	}
 	if GroupOf(pod) != (GroupKey{}) && !IsPlaceholder(pod) {
 		trimmed.Labels = pod.Labels

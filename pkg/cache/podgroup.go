@@ -55,6 +55,9 @@ func (c *Cache) SetFinished(pod *v1.Pod) {
 		return
 	}
 	group := c.podGroup(key)
+	if group.startedBefore(pod) {
+		return
+	}
 	_, known := group.failed[pod.UID]
 	if pod.Status.Phase == v1.PodSucceeded {
 		group.succeeded[pod.UID] = pod
@@ -68,6 +71,11 @@ func (c *Cache) SetFinished(pod *v1.Pod) {
 		}
 		c.changedGangs.add(root.gang)
 	}
+}
+
+// startedBefore reports whether a pod ran in an earlier group of the same name.
+func (group *PodGroup) startedBefore(pod *v1.Pod) bool {
+	return group.Spec != nil && pod.Status.StartTime.Before(new(group.Spec.Object.GetCreationTimestamp()))
 }
 
 // RemoveFinished takes in that such a pod is deleted.
@@ -136,6 +144,9 @@ func (c *Cache) replaceSpec(group *PodGroup, spec *workload.PodGroup) {
 		c.dropGroupIfUnused(parent)
 	}
 	group.Spec = spec
+	for _, finished := range []map[types.UID]*v1.Pod{group.succeeded, group.failed} {
+		maps.DeleteFunc(finished, func(_ types.UID, pod *v1.Pod) bool { return group.startedBefore(pod) })
+	}
 	if parent := c.parentOf(group); parent != nil {
 		parent.children[group.key] = group
 	}

@@ -43,6 +43,8 @@ func startLeader(t testing.TB, objects ...runtime.Object) *leader {
 	var err error
 	r.settings, err = loadSettings(ctx, r.client, "", r.loggers, r.metrics)
 	g.Expect(err).NotTo(HaveOccurred())
+	r.kinds, err = kube.NewOptionalKinds(&rest.Config{Host: nowhere.URL})
+	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(r.buildHost(ctx, &rest.Config{Host: nowhere.URL})).To(Succeed())
 	g.Expect(r.host.Sync(ctx)).To(Succeed())
 

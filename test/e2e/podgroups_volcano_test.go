@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -38,6 +39,16 @@ var _ = Describe("Volcano's PodGroup", Label("podgroups"), func() {
 		Expect(scheduler.Usage("root.research", "pods")()).To(Equal(2))
 		cluster.Finish(members...)
 		Eventually(status).Should(And(inPhase("Completed"), HaveKeyWithValue("running", int64(0)), HaveKeyWithValue("succeeded", int64(2))))
+	})
+
+	It("does not count the pods of an earlier group of its name", func() {
+		earlier := groupMember(volcano, "g").On("n1")
+		cluster.Create(fixture.Node("n1"), earlier)
+		cluster.Finish(earlier)
+		harness.Update(cluster, earlier, func(pod *v1.Pod) { pod.Status.StartTime = &metav1.Time{Time: time.Now().Add(-time.Hour)} }, "status")
+		cluster.Create(declareGang(volcano, "g", 2, "").Copies(1)...)
+		cluster.StartScheduler()
+		Eventually(cluster.Pod("g-0")).Should(waitForGang("1 of 2 pods exist"))
 	})
 
 	It("is left alone without pods, unless Bridle answers to volcano", func() {
