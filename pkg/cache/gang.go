@@ -318,6 +318,9 @@ func (c *Cache) advanceGang(g *Gang) {
 
 // lostAll reports whether new pods wait, and nothing is left of those that ran.
 func (g *Gang) lostAll() bool {
+	if h := g.Unit.Hold; h != nil && h.Kind == Keeping {
+		return false // Its last placeholder is making way for a member.
+	}
 	if len(g.Pending) == 0 || slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled > 0 }) {
 		return false
 	}

@@ -161,7 +161,9 @@ var _ = Describe("An unreliable API server", Label("reliability"), func() {
 		cluster.Delete(pod, node)
 		Eventually(cluster.Exists(pod)).Should(BeFalse())
 		cluster.Create(fixture.Node("n1").CPU("3"))
-		Expect(cluster.Faults().ExpireWatches("pods") + cluster.Faults().ExpireWatches("nodes")).To(Equal(2))
+		for _, resource := range []string{"pods", "nodes"} {
+			Expect(cluster.Faults().ExpireWatches(resource)).NotTo(BeZero(), resource)
+		}
 		for _, stall := range stalls {
 			stall.Release()
 		}
