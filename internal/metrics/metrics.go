@@ -71,6 +71,7 @@ func New(registerer prometheus.Registerer) *Metrics {
 	// A counter that appears with its first increment shows no increase.
 	m.Rollbacks.WithLabelValues("Bind", "DefaultBinder")
 	m.StepDuration.WithLabelValues("Bind", success)
+	m.Victims.WithLabelValues("guarantee", "", "")
 	m.ConfigReloads.WithLabelValues(success)
 	m.ConfigReloads.WithLabelValues(failure)
 	m.ConfigValid.Set(1)
