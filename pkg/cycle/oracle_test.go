@@ -223,6 +223,9 @@ func (v *view) checkWhole(bound []*pod) {
 	if !slices.ContainsFunc(v.pods, func(p *pod) bool { return p.app == first.app && !p.placeholder }) {
 		return // The gang has run, and its placeholders outlive its last pod for a while.
 	}
+	if v.apps[first.app].reserved && !slices.ContainsFunc(bound, func(p *pod) bool { return p.placeholder }) {
+		return // The gang started with the placeholders that these members replace.
+	}
 	count := map[string]int{}
 	for _, p := range v.pods {
 		if p.app == first.app && (slices.Contains(bound, p) || p.bindRefused) {
