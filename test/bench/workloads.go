@@ -102,6 +102,7 @@ func extras() []workload {
 			name: "racks", nativeGroups: true, bound: 3000, objects: nativeGangs(250, 12, "schedulingConstraints: {topology: [{key: rack}]}"),
 			node: func(i int, node fixture.NodeBuilder) { node.Label("rack", strconv.Itoa(i/2)) }, check: oneRackEach,
 		},
+		{name: "gpu-mix", bound: 2800, objects: pods(2800, mixedGPUPod), node: func(_ int, node fixture.NodeBuilder) { node.Resource(gpu, "8") }},
 		{name: "full-queues", bound: 2000, idle: true, settings: queues(fixture.Queues(fullQueues()...)), objects: pods(22_000, func(i int) fixture.PodBuilder {
 			return plainPod(i).App("app-" + strconv.Itoa(i%200)).Queue("root.q" + strconv.Itoa(i%200))
 		})},
@@ -144,6 +145,20 @@ func oneRackEach(pods []v1.Pod) error {
 		racks[gang] = node / 2
 	}
 	return nil
+}
+
+const gpu = "nvidia.com/gpu"
+
+// mixedGPUPod makes 2,800 pods ask for 95% of 500 nodes' GPUs. The large ones are bound only if whole nodes stay free.
+func mixedGPUPod(i int) fixture.PodBuilder {
+	count := 1
+	switch i % 28 {
+	case 9:
+		count = 4
+	case 27:
+		count = 8
+	}
+	return plainPod(i).Request(gpu, strconv.Itoa(count))
 }
 
 func fullQueues() []fixture.QueueBuilder {
