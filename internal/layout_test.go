@@ -23,6 +23,7 @@ func layout() []string {
 		"deploy",
 		"pkg/shim",
 		"pkg/admission",
+		"pkg/cli",
 		"pkg/report",
 		"pkg/cycle",
 		"pkg/preempt",
