@@ -86,6 +86,127 @@ metadata:
 data:
   service.leaderElection: "true"
 ---
+# Source: bridle/templates/definitions.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: queues.bridle.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: bridle.dev
+  scope: Namespaced
+  names: {kind: Queue, plural: queues, singular: queue, shortNames: [bq]}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: State, type: string, jsonPath: .status.state}
+        - {name: Running, type: integer, jsonPath: .status.runningJobs}
+        - {name: Waiting, type: integer, jsonPath: .status.waitingJobs}
+        - {name: Used, type: string, jsonPath: .status.summary.used}
+        - {name: Guaranteed, type: string, jsonPath: .status.summary.guaranteed}
+        - {name: Max, type: string, jsonPath: .status.summary.max}
+        - {name: Asked, type: string, jsonPath: .status.summary.waiting, priority: 1}
+        - {name: Oldest, type: date, jsonPath: .status.waitingSince, priority: 1}
+        - {name: Dynamic, type: boolean, jsonPath: .status.dynamic, priority: 1}
+        - {name: Path, type: string, jsonPath: .status.path, priority: 1}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A view of one queue. The scheduler undoes edits; change the queue in ConfigMap yunikorn-configs.
+          properties:
+            status:
+              type: object
+              description: The queue's limits, and the totals of the queue and those below it.
+              properties:
+                path: {type: string, description: The queue's full name.}
+                state: {type: string, description: "Active, or Draining once the queue has left the queue file."}
+                dynamic: {type: boolean, description: Whether a placement rule has made the queue.}
+                guaranteed: {type: object, additionalProperties: {type: string}, description: What the queue may preempt for.}
+                max:
+                  type: object
+                  additionalProperties: {type: string}
+                  description: The least of its own maximum and those above it. The root's is the size of the cluster.
+                maxApplications: {type: integer, description: How many applications may run at once.}
+                used: {type: object, additionalProperties: {type: string}, description: What the pods on nodes are charged.}
+                borrowed: {type: object, additionalProperties: {type: string}, description: The part of used that is above guaranteed.}
+                waiting: {type: object, additionalProperties: {type: string}, description: What the pods without a node ask for.}
+                runningJobs: {type: integer, description: "Gangs and single pods that have a pod on a node."}
+                waitingJobs: {type: integer, description: "Gangs and single pods that have a pod without a node."}
+                waitingSince: {type: string, format: date-time, description: When the oldest waiting pod was created.}
+                summary: {type: object, additionalProperties: {type: string}, description: "The amounts as text, for kubectl get."}
+---
+# Source: bridle/templates/definitions.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: queueusages.bridle.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: bridle.dev
+  scope: Namespaced
+  names: {kind: QueueUsage, plural: queueusages, singular: queueusage}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Counted until, type: string, jsonPath: .countedUntil}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One part of one day's usage by each queue. Read it with kubectl bridle usage.
+          required: [day, countedUntil]
+          properties:
+            day: {type: string, format: date, description: "The day, in UTC."}
+            countedUntil: {type: string, format: date-time, description: The moment up to which the totals go.}
+            totals:
+              type: array
+              items:
+                type: object
+                required: [queue]
+                properties:
+                  queue: {type: string}
+                  seconds: {type: object, additionalProperties: {type: number}, description: "Amounts times seconds, by resource."}
+---
+# Source: bridle/templates/definitions.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: userusages.bridle.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: bridle.dev
+  scope: Namespaced
+  names: {kind: UserUsage, plural: userusages, singular: userusage}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Counted until, type: string, jsonPath: .countedUntil}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One part of one day's usage by each user in each queue. Read it with kubectl bridle usage.
+          required: [day, countedUntil]
+          properties:
+            day: {type: string, format: date, description: "The day, in UTC."}
+            countedUntil: {type: string, format: date-time, description: The moment up to which the totals go.}
+            totals:
+              type: array
+              items:
+                type: object
+                required: [queue, user]
+                properties:
+                  queue: {type: string}
+                  user: {type: string}
+                  seconds: {type: object, additionalProperties: {type: number}, description: "Amounts times seconds, by resource."}
+---
 # Source: bridle/templates/admission-rbac.yaml
 # The controller makes this role the owner of its webhooks, so they go when it does.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -298,6 +419,40 @@ rules:
     resources: [leases]
     resourceNames: [yunikorn-scheduler]
     verbs: [get, update]
+  # Queues as objects, and the totals of usage.
+  - apiGroups: [bridle.dev]
+    resources: [queues, queueusages, userusages]
+    verbs: [get, list, watch, create, update, delete]
+---
+# Source: bridle/templates/tenant-rbac.yaml
+# What kubectl bridle needs. None of it names a job or a user.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "bridle-tenant"
+  namespace: "yunikorn"
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+rules:
+  - apiGroups: [bridle.dev]
+    resources: [queues, queueusages]
+    verbs: [get, list, watch]
+---
+# Source: bridle/templates/tenant-rbac.yaml
+# Bind this role to whoever may see what each user has used.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "bridle-usage-reader"
+  namespace: "yunikorn"
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+rules:
+  - apiGroups: [bridle.dev]
+    resources: [queueusages, userusages]
+    verbs: [get, list, watch]
 ---
 # Source: bridle/templates/admission-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -324,6 +479,21 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: bridle-scheduler}
 subjects:
   - {kind: ServiceAccount, namespace: "yunikorn", name: "yunikorn-admin"}
+---
+# Source: bridle/templates/tenant-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "bridle-tenant"
+  namespace: "yunikorn"
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: bridle-tenant}
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated
 ---
 # Source: bridle/templates/admission.yaml
 apiVersion: v1

@@ -45,6 +45,7 @@ func layout() []string {
 		"internal/devices",
 		"internal/workload",
 		"internal/config",
+		"internal/api",
 		"internal/logging",
 		"internal/buildinfo",
 	}

@@ -96,6 +96,9 @@ func (f *clusterFlags) startScheduler(ctx context.Context, r running, program st
 	if err := r.cluster.Create(ctx, namespace, append([]sandbox.Object{fixture.Namespace(namespace)}, configMaps...)...); err != nil {
 		return nil, err
 	}
+	if err := r.cluster.AdmitTenants(ctx); err != nil {
+		return nil, err
+	}
 	account, err := r.cluster.CreateChartSchedulerAccount(ctx, namespace)
 	if err != nil {
 		return nil, err

@@ -46,6 +46,13 @@ podAnnotations: {}
 # Kubernetes feature gates that the cluster has changed, such as DRAExtendedResource: true.
 featureGates: {}
 
+# Leaves out the definitions of Bridle's kinds, for a cluster that gets them in another way.
+skipDefinitions: false
+
+# Who may use kubectl bridle, as the subjects of a RoleBinding.
+tenants:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+
 # Opens the REST API and the web UI to every caller that can reach them, with no token.
 anonymousAccess: false
 

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 
@@ -48,11 +49,29 @@ func (c *Cluster) CreateFromChart(ctx context.Context, name string) error {
 	return c.Create(ctx, "yunikorn", objects...)
 }
 
+// AdmitTenants creates the chart's roles for those who use kubectl bridle, and their binding.
+func (c *Cluster) AdmitTenants(ctx context.Context) error {
+	return errors.Join(c.CreateFromChart(ctx, "bridle-tenant"), c.CreateFromChart(ctx, "bridle-usage-reader"))
+}
+
+// InstallDefinitions defines Bridle's own kinds as the chart does, and waits until they are served.
+func (c *Cluster) InstallDefinitions(ctx context.Context) error {
+	objects, err := c.manifestObjects()
+	if err != nil {
+		return err
+	}
+	return c.install(ctx, slices.DeleteFunc(objects, func(object Object) bool { return !IsDefinition(object) })...)
+}
+
 func (c *Cluster) chartObjects(name string) ([]Object, error) {
+	objects, err := c.manifestObjects()
+	return slices.DeleteFunc(objects, func(object Object) bool { return object.GetName() != name }), err
+}
+
+func (c *Cluster) manifestObjects() ([]Object, error) {
 	file := c.NewPath("bridle.yaml")
 	if err := os.WriteFile(file, []byte(deploy.Manifest), 0o600); err != nil {
 		return nil, err
 	}
-	objects, err := ReadManifest(file)
-	return slices.DeleteFunc(objects, func(object Object) bool { return object.GetName() != name }), err
+	return ReadManifest(file)
 }

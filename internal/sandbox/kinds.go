@@ -51,17 +51,28 @@ func (c *Cluster) InstallKinds(ctx context.Context, names ...string) error {
 	return nil
 }
 
-func (c *Cluster) install(ctx context.Context, definition *unstructured.Unstructured) error {
-	if err := c.Create(ctx, "", definition); err != nil && !apierrors.IsAlreadyExists(err) {
-		return err
+// IsDefinition reports whether an object is a CustomResourceDefinition.
+func IsDefinition(object Object) bool {
+	return object.GetObjectKind().GroupVersionKind().Kind == "CustomResourceDefinition"
+}
+
+func (c *Cluster) install(ctx context.Context, kinds ...Object) error {
+	for _, definition := range kinds {
+		if err := c.Create(ctx, "", definition); err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
 	}
 	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		client := c.served(definition.GetName())[definition.GetName()]
-		if client == nil {
-			c.mapper.Reset()
-			return false, nil
-		}
-		_, err := client.List(ctx, metav1.ListOptions{})
-		return err == nil, nil
+		return !slices.ContainsFunc(kinds, func(definition Object) bool { return !c.serves(ctx, definition.GetName()) }), nil
 	})
+}
+
+func (c *Cluster) serves(ctx context.Context, resource string) bool {
+	client := c.served(resource)[resource]
+	if client == nil {
+		c.mapper.Reset()
+		return false
+	}
+	_, err := client.List(ctx, metav1.ListOptions{})
+	return err == nil
 }

@@ -47,6 +47,8 @@ type Options struct {
 	APIServerFlags []string
 	// NativeGroups serves Kubernetes' own PodGroups, and has the Job controller make them.
 	NativeGroups bool
+	// NoDefinitions leaves out Bridle's own kinds.
+	NoDefinitions bool
 	// NoControllers leaves out the real controllers.
 	NoControllers bool
 	// NoSimulators leaves out the kubelets, the GPU driver and the provisioner.
@@ -84,6 +86,11 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 		}
 		if err := c.connect(c.credentials().Kubeconfig()); err != nil {
 			return err
+		}
+		if !opts.NoDefinitions {
+			if err := c.InstallDefinitions(ctx); err != nil {
+				return err
+			}
 		}
 		if err := c.noteBuiltIn(ctx); err != nil || opts.NoSimulators {
 			return err

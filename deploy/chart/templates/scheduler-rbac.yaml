@@ -110,4 +110,8 @@ rules:
     resources: [leases]
     resourceNames: [yunikorn-scheduler]
     verbs: [get, update]
+  # Queues as objects, and the totals of usage.
+  - apiGroups: [bridle.dev]
+    resources: [queues, queueusages, userusages]
+    verbs: [get, list, watch, create, update, delete]
 {{- include "bridle.account" (list . "bridle-scheduler" .Values.serviceAccount) }}

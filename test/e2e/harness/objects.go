@@ -68,7 +68,12 @@ func (c *Cluster) Apply(file string) {
 	GinkgoHelper()
 	objects, err := sandbox.ReadManifest(RepoPath(file))
 	Expect(err).NotTo(HaveOccurred())
-	c.Create(objects...)
+	for _, object := range objects {
+		// Definitions outlast a spec, and the sandbox starts with Bridle's.
+		if err := c.Sandbox.Create(c.ctx, c.Namespace, object); !sandbox.IsDefinition(object) || !apierrors.IsAlreadyExists(err) {
+			Expect(err).NotTo(HaveOccurred())
+		}
+	}
 }
 
 // Delete deletes the objects with the kinds and names of the given ones, and does not wait.
