@@ -129,6 +129,21 @@ func (g *Gang) WholeWithout(taken map[*Group]int) bool {
 	return g.phase <= phaseRunning && !slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled-taken[group] < group.Required })
 }
 
+// keptRoom returns the hold on room that the gang has already won, or nil.
+func (g *Gang) keptRoom() *Hold {
+	if h := g.Unit.Hold; h != nil && h.Kind == Keeping {
+		return h
+	}
+	return nil
+}
+
+// makingWay reports whether placeholders were deleted to make way for members that still wait.
+// The gang then has their room, even if none of its pods has a node.
+func (g *Gang) makingWay() bool {
+	h := g.keptRoom()
+	return h != nil && len(h.Awaited) > 0 && len(g.Pending) > 0
+}
+
 func (g *Gang) namesDevices() bool {
 	return slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.standIn != nil && group.standIn.Size.HasDevices() })
 }
@@ -243,7 +258,7 @@ func (c *Cache) rolledBackInGang(place Place, failure Failure, preempted bool) {
 	if !started || preempted || p.Leaving() || place.Node.Object == nil || !p.keepUntil.After(c.now()) {
 		return
 	}
-	if h := g.Unit.Hold; h == nil || h.Kind != Keeping {
+	if g.keptRoom() == nil {
 		c.SetHold(&Hold{Unit: g.Unit, Kind: Keeping, Deadline: p.keepUntil})
 		c.wakeBy(p.keepUntil)
 	}
@@ -318,10 +333,7 @@ func (c *Cache) advanceGang(g *Gang) {
 
 // lostAll reports whether new pods wait, and nothing is left of those that ran.
 func (g *Gang) lostAll() bool {
-	if h := g.Unit.Hold; h != nil && h.Kind == Keeping {
-		return false // Its last placeholder is making way for a member.
-	}
-	if len(g.Pending) == 0 || slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled > 0 }) {
+	if len(g.Pending) == 0 || g.makingWay() || slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled > 0 }) {
 		return false
 	}
 	for _, p := range g.Pods {

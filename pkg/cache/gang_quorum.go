@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
@@ -59,10 +58,7 @@ func (c *Cache) advanceQuorum(g *Gang) {
 	if len(g.Pods) == g.placeholders {
 		c.dropPlaceholders(g)
 	}
-	// A gang whose last placeholders are making way for a member still has that room.
-	h := g.Unit.Hold
-	makingWay := h != nil && h.Kind == Keeping && len(h.Awaited) > 0 && len(g.Pending) > 0
-	if g.phase == phaseRunning && members.Filled+g.reserve().Filled == 0 && !makingWay {
+	if g.phase == phaseRunning && members.Filled+g.reserve().Filled == 0 && !g.makingWay() {
 		g.phase, g.TimedOut, g.timerStart, g.timeoutAt = phaseWaiting, false, time.Time{}, time.Time{}
 	}
 	if g.phase == phaseWaiting || members.Filled >= members.Required {
@@ -126,11 +122,7 @@ func (c *Cache) lineUpQuorum(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
 	picked = c.lineUpReserve(g, line, picked, pending)
 
 	slices.SortFunc(picked, ByAge)
-	paid := devices.SharedClaims{}
-	for _, p := range picked {
-		charge, shares := c.ledger.Member(p.Key, paid)
-		line.members = append(line.members, &Member{Pod: p, Charge: charge, Sizes: sizes(p.Resources, charge), SharesClaim: shares})
-	}
+	line.members = c.asMembers(picked)
 	return slices.Concat(line.members, line.placeholders, line.standIns), line
 }
 

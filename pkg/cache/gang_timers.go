@@ -48,7 +48,7 @@ func (c *Cache) wakeBy(deadline time.Time) {
 
 func (g *Gang) timers() [6]time.Time {
 	var keepUntil time.Time
-	if h := g.Unit.Hold; h != nil && h.Kind == Keeping {
+	if h := g.keptRoom(); h != nil {
 		keepUntil = h.Deadline
 	}
 	return [...]time.Time{g.gatherAt, g.timeoutAt, g.idleAt, g.retryAt, g.unseenAt, keepUntil}
@@ -87,7 +87,7 @@ func (c *Cache) fireTimers() {
 		if retry, unseen := fired(&g.retryAt), fired(&g.unseenAt); retry || unseen {
 			c.repeatOrders(g)
 		}
-		if h := g.Unit.Hold; h != nil && h.Kind == Keeping && fired(&h.Deadline) {
+		if h := g.keptRoom(); h != nil && fired(&h.Deadline) {
 			c.Release(g.Unit)
 		}
 	}

@@ -124,13 +124,7 @@ func (c *Cache) lineUp(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
 	if g.phase > phaseRunning {
 		return nil, line
 	}
-	paid := devices.SharedClaims{}
-	for _, p := range pending {
-		if p.Group != nil && !p.Placeholder {
-			charge, shares := c.ledger.Member(p.Key, paid)
-			line.members = append(line.members, &Member{Pod: p, Charge: charge, Sizes: sizes(p.Resources, charge), SharesClaim: shares})
-		}
-	}
+	line.members = c.asMembers(slices.DeleteFunc(slices.Clone(pending), func(p *Pod) bool { return p.Group == nil || p.Placeholder }))
 	taken := map[*Group][]*Member{}
 	line.members = slices.DeleteFunc(line.members, func(m *Member) bool {
 		if m.Group.members+len(taken[m.Group]) >= m.Group.Required {
@@ -150,6 +144,16 @@ func (c *Cache) lineUp(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
 		return line.members, line
 	}
 	return slices.Concat(line.members, line.placeholders, line.standIns), line
+}
+
+// asMembers returns a member for each pod. A claim that several of them share is charged to the first.
+func (c *Cache) asMembers(pods []*Pod) (members []*Member) {
+	paid := devices.SharedClaims{}
+	for _, p := range pods {
+		charge, shares := c.ledger.Member(p.Key, paid)
+		members = append(members, &Member{Pod: p, Charge: charge, Sizes: sizes(p.Resources, charge), SharesClaim: shares})
+	}
+	return members
 }
 
 // enlarge makes a group's placeholders as large as its members turn out to be.

@@ -30,7 +30,8 @@ func (c *Cache) Prepare(u *Unit, places []Place, allowed func(freed workload.Res
 		h.Provisional = true // The members that are yet to be created may not fit, or need no placeholder.
 		return
 	}
-	if h.Awaited = slices.Clone(u.Replaced); u.Gang.hasQuorum() && u.Gang.phase == phaseRunning {
+	h.Awaited = slices.Clone(u.Replaced)
+	if u.Gang.hasQuorum() && u.Gang.phase == phaseRunning {
 		h.Awaited = c.makeWay(u, places, allowed)
 	}
 	for _, place := range places {
@@ -145,7 +146,7 @@ func (c *Cache) dropPlaceholders(g *Gang) {
 			c.discard(p)
 		}
 	}
-	if h := g.Unit.Hold; h != nil && h.Kind == Keeping {
+	if g.keptRoom() != nil {
 		c.Release(g.Unit)
 	}
 }

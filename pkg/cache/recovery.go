@@ -112,14 +112,8 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 		}
 	}
 	if g.hasQuorum() {
-		// Its timer starts only with its first bind, so no pod need have stored it.
-		for _, p := range g.reserve().placeholders {
-			_, scheduled := podutil.GetPodCondition(&p.Object.Status, v1.PodScheduled)
-			if p.Node != nil && scheduled != nil && (start.IsZero() || scheduled.LastTransitionTime.Time.Before(start)) {
-				start = scheduled.LastTransitionTime.Time
-			}
-		}
-		if g.short = true; g.phase == phaseRunning && !start.IsZero() {
+		g.short = true
+		if g.phase == phaseRunning && !start.IsZero() {
 			c.setTimer(g, start)
 		}
 		return

@@ -90,14 +90,23 @@ func (c *Cache) wantedReserve(g *Gang, picked []*Pod, total workload.Resources) 
 // trimReserve deletes the placeholders that members have made needless by finding other room.
 func (c *Cache) trimReserve(g *Gang) {
 	kept := slices.DeleteFunc(inOrder(g.reserve().placeholders), (*Pod).Leaving)
-	keeps, rest := sizeOf(kept), g.unused()
-	for _, p := range slices.Backward(kept) {
-		if g.within(keeps, rest) {
-			return
-		}
-		keeps = keeps.Sub(p.Size)
+	for _, p := range g.surplus(kept, g.unused(), func(workload.Resources) bool { return true }) {
 		c.discard(p)
 	}
+}
+
+// surplus takes placeholders from a reserve, the youngest first, until those that stay fit in
+// the rest of minResources and what the others free is enough.
+func (g *Gang) surplus(kept []*Pod, rest workload.Resources, enough func(freed workload.Resources) bool) (going []*Pod) {
+	var freed workload.Resources
+	keeps := sizeOf(kept)
+	for _, p := range slices.Backward(kept) {
+		if g.within(keeps, rest) && enough(freed) {
+			break
+		}
+		going, freed, keeps = append(going, p), freed.Add(p.Size), keeps.Sub(p.Size)
+	}
+	return going
 }
 
 // drawOnReserve offers a running gang's placeholders to the pods for which they were kept.
@@ -170,18 +179,15 @@ func (c *Cache) makeWay(u *Unit, places []Place, allowed func(freed workload.Res
 	for _, p := range u.Replaced {
 		if !p.Leaving() && lacking[p.Node].FitsIn(nil) {
 			kept = append(kept, p)
-		} else if going = append(going, p); lacking[p.Node] != nil {
+			continue
+		}
+		going = append(going, p)
+		if lacking[p.Node] != nil {
 			lacking[p.Node] = lacking[p.Node].Sub(p.Size)
 		}
 	}
-	freed, keeps := sizeOf(going), sizeOf(kept)
-	for _, p := range slices.Backward(kept) {
-		if u.Gang.within(keeps, rest) && allowed(freed) {
-			break
-		}
-		going, freed, keeps = append(going, p), freed.Add(p.Size), keeps.Sub(p.Size)
-	}
-	return going
+	freed := sizeOf(going)
+	return append(going, u.Gang.surplus(kept, rest, func(more workload.Resources) bool { return allowed(freed.Add(more)) })...)
 }
 
 // within reports whether a size fits in what is left of minResources, in the resources that those name.
