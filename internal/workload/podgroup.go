@@ -115,8 +115,8 @@ func NewPodGroup(kind GroupKind, object *unstructured.Unstructured) *PodGroup {
 	return g
 }
 
-// Binds reports whether the group ties its pods, or its children, to each other in any way.
-func (g *PodGroup) Binds() bool {
+// FormsGang reports whether the group ties its pods, or its children, to each other in any way.
+func (g *PodGroup) FormsGang() bool {
 	q := &g.Quorum
 	return g.Unusable != nil || g.MinGroups > 0 || q.Pods > 0 || q.DisruptAll || len(q.Splits) > 0 || q.Topology != Topology{} || !g.MinResources.IsZero()
 }
@@ -134,7 +134,7 @@ func (g *PodGroup) Gang(children func(GroupKey) []*PodGroup) *Gang {
 	return &Gang{Quorum: quorum, MinResources: g.MinResources, Unusable: g.Unusable}
 }
 
-// compose also returns the names of the groups that pods can join.
+// compose returns the quorum of a group, with a part for each child, and the names of the groups below it that pods can join.
 func (g *PodGroup) compose(children func(GroupKey) []*PodGroup) (*Quorum, []string) {
 	if g.Kind != CompositeGroup {
 		return &g.Quorum, []string{g.Name}

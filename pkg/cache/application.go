@@ -110,7 +110,8 @@ func (c *Cache) join(p *Pod) {
 	app, known := c.apps[key]
 	if !known {
 		app = c.define(p.Object)
-		if app.ID = key.id; app.Queue == "" && p.podGroup != nil && p.podGroup.Spec != nil {
+		app.ID = key.id
+		if app.Queue == "" && p.podGroup != nil && p.podGroup.Spec != nil {
 			app.Queue = p.podGroup.Spec.Queue
 		}
 	}
@@ -125,7 +126,8 @@ func (c *Cache) join(p *Pod) {
 	}
 	ask, warnings := workload.NewAsk(p.Object, c.priorityClass(p.Object), c.opts.Workload)
 	var mismatches []workload.Warning
-	if c.applyPriority(p, ask); !ask.Placeholder || p.podGroup == nil {
+	c.applyPriority(p, ask)
+	if !ask.Placeholder || p.podGroup == nil {
 		ask, mismatches = app.Application.Gang.Match(ask)
 	}
 	p.App, p.Ask, p.since = app, ask, c.now()
@@ -136,14 +138,14 @@ func (c *Cache) join(p *Pod) {
 		c.charge(p)
 	}
 	c.joinGang(p)
-	c.start(p)
+	c.runOrWait(p)
 	if !known {
 		c.retryGated(key)
 	}
 }
 
-// start sets off a pod that has just joined its application.
-func (c *Cache) start(p *Pod) {
+// runOrWait gives a pod that has just joined its application its first state. One in a gang gets its unit in Settle.
+func (c *Cache) runOrWait(p *Pod) {
 	if node := p.Object.Spec.NodeName; node != "" {
 		c.bound(p, node)
 		return

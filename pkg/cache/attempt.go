@@ -17,7 +17,7 @@ const maxAvoided = 8
 func (c *Cache) Assume(u *Unit, places []Place) {
 	var displaced []*Application
 	if u.Hold != nil && len(u.Hold.Victims) > 0 {
-		u.Verdict.Fruitless++ // A unit that binds is not seen again, or has its count cleared.
+		u.Verdict.Fruitless++ // The preemption counts as fruitless until a member is bound.
 		for _, victim := range u.Hold.Victims {
 			displaced = append(displaced, victim.App)
 		}
@@ -26,7 +26,8 @@ func (c *Cache) Assume(u *Unit, places []Place) {
 	for _, place := range places {
 		p := place.Member.Pod
 		p.essential, p.Displaced = u.Gang != nil, slices.Compact(append(p.Displaced, displaced...))
-		if p.Size = place.Size; !p.Placeholder {
+		p.Size = place.Size
+		if !p.Placeholder {
 			c.ledger.Assume(p.Key, place.Node.Name, place.Member.devicesIn(place.Size))
 		}
 		c.move(p, Binding, place.Node)

@@ -59,9 +59,9 @@ type Cache struct {
 	unreadable map[workload.GroupKind]error
 	// quotas are the ResourceQuotas, by namespace.
 	quotas map[string][]workload.Quota
-	// workloadRefs is nil unless pods can name a Workload in the form of Kubernetes 1.35. It has those that have been seen.
+	// workloadRefs has the Workload that each pod names in the form of Kubernetes 1.35. It is nil in clusters without that form.
 	workloadRefs map[types.UID]string
-	// passedOver are the gangs in which a pod has been.
+	// passedOver are the gangs that have left a pod out of their quorum because it did not fit.
 	passedOver changed[*Gang]
 	// spareIndexes are those of removed nodes, and indexes counts all that were ever given out.
 	spareIndexes []int

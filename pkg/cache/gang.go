@@ -13,6 +13,17 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
+// A gang's way through the cache:
+//
+//  1. Each new pod joins its gang (joinGang), which marks the gang as changed.
+//  2. Settle calls advanceGang, which makes the transitions that are due.
+//  3. formUnit picks the waiting pods that the minimum needs, and makes them the gang's Unit.
+//  4. The cycle plans the Unit. It calls Assume to start it, or Prepare if placeholders must first come or go.
+//  5. The pipeline answers for each member with Bound (boundInGang) or RolledBack (rolledBackInGang).
+//
+// YuniKorn's task groups give the size of each member, so placeholders can stand in for those that do not
+// exist yet. A PodGroup gives only a count, its quorum, so the gang waits for its pods: see gang_quorum.go.
+
 // gatherTime is how long after one member the next is expected, before a placeholder stands in for it.
 const gatherTime = time.Second
 
@@ -47,28 +58,33 @@ type Gang struct {
 	placeholders, binding int
 	// unwinding is set from the first rollback of an attempt that fails whole to the last.
 	unwinding bool
-	// short is set while it has been told that it runs below its minimum.
-	short bool
+	// toldShort is set from the event that says it runs below its minimum until it no longer does.
+	toldShort bool
 	// ownerDeleted is set if the originator took the placeholders with it.
 	ownerDeleted bool
 	// hasTopology is set once any of its pods wants to be near others.
 	hasTopology bool
-	// allAlone is set if all its waiting pods but those that have arrived since are units by themselves.
-	allAlone bool
-	arrived  []*Pod
-	// anyAlone is set if one of them may be.
-	anyAlone bool
+	// allAlone and anyAlone tell whether all, or any, of its waiting pods are units by themselves.
+	// With arrived, the pods that have begun to wait since formUnit last ran, they spare a large gang a look at every pod.
+	allAlone, anyAlone bool
+	arrived            []*Pod
 	// placed counts the members and placeholders that had a node at the last Settle.
 	placed int
 
 	quorumState
 	placeholderOrders
 
-	timerStart                           time.Time
-	timeoutAt, gatherAt, retryAt, idleAt time.Time
+	// The timers are zero unless they run. The timeout counts from timerStart.
+	timerStart, timeoutAt time.Time
+	// gatherAt ends the wait for further members to be created.
+	gatherAt time.Time
+	// retryAt ends the back-off after a placeholder has failed.
+	retryAt time.Time
+	// idleAt is when placeholders go that have no real pod beside them.
+	idleAt time.Time
 }
 
-// Group is a task group of a Gang.
+// Group is a task group of a Gang, and not a [PodGroup]. The gang of a PodGroup has two: its members and its reserve.
 type Group struct {
 	*workload.TaskGroup
 	// Required is how many members the gang needs. It falls below MinMember when places are given up.
@@ -205,26 +221,38 @@ func (c *Cache) changeGang(p *Pod) {
 // joinGang puts a pod in its gang and its task group, if it has them.
 func (c *Cache) joinGang(p *Pod) {
 	g := c.gangOf(p)
-	if p.Gang = g; g != nil {
+	p.Gang = g
+	if g != nil {
 		c.gangs[g], g.Pods[p.Key] = struct{}{}, p
 		g.hasTopology = g.hasTopology || p.Topology != workload.PodTopology{}
-		if at := slices.IndexFunc(g.Groups, func(group *Group) bool { return group.Name == p.TaskGroup }); g.hasQuorum() && !p.Placeholder {
-			p.Group = g.members()
-		} else if at >= 0 {
-			p.Group = g.Groups[at]
-		}
+		p.Group = g.groupOf(p)
 	}
 	switch {
 	case p.Placeholder:
 		c.placeholderJoined(p)
 	case g != nil:
 		g.idleAt = time.Time{}
-		if p.Group != nil || g.gatherAt.IsZero() && g.wanted == 0 {
+		if p.Group != nil || (g.gatherAt.IsZero() && g.wanted == 0) {
 			g.gatherAt = c.after(gatherTime)
 		}
 	}
 }
 
+// groupOf returns the task group that a pod of the gang counts in, or nil.
+func (g *Gang) groupOf(p *Pod) *Group {
+	if g.hasQuorum() && !p.Placeholder {
+		return g.members()
+	}
+	for _, group := range g.Groups {
+		if group.Name == p.TaskGroup {
+			return group
+		}
+	}
+	return nil
+}
+
+// boundInGang starts a gang with its first bound pod. Expected is set if the pod is where this
+// scheduler's attempt has put it, and not if it was found running or was bound by another.
 func (c *Cache) boundInGang(p *Pod, expected bool) {
 	g := p.Gang
 	if p.Placeholder {
@@ -233,7 +261,8 @@ func (c *Cache) boundInGang(p *Pod, expected bool) {
 		p.Group.Started = min(p.Group.Started+1, int(p.Group.MinMember))
 	}
 	v := &g.Unit.Verdict
-	if v.Fruitless = 0; expected && p.essential {
+	v.Fruitless = 0
+	if expected && p.essential {
 		// The unit is used again for members that the gang loses, which have waited for nobody yet.
 		v.InTheWay, v.GaveWay, v.Stalled, v.Stuck = nil, 0, false, nil
 	}
@@ -346,22 +375,23 @@ func (g *Gang) lostAll() bool {
 
 // startOver makes a gang that is being made again wait its turn, and start whole, like a new one.
 func (c *Cache) startOver(g *Gang) {
-	g.phase, g.TimedOut, g.short = phaseWaiting, false, false
+	g.phase, g.TimedOut, g.toldShort = phaseWaiting, false, false
 	g.timerStart, g.timeoutAt = time.Time{}, time.Time{}
 	for _, group := range g.Groups {
 		group.Required, group.lost = int(group.MinMember), 0
 	}
 }
 
+// checkMinimum warns once when a running gang has lost members that its minimum needs.
 func (c *Cache) checkMinimum(g *Gang) {
 	filled, required, lost := 0, 0, 0
 	for _, group := range g.Groups {
 		filled, required, lost = filled+min(group.Filled, group.Required), required+group.Required, lost+group.lost
 	}
 	short := g.phase == phaseRunning && lost > 0 && filled > 0 && filled < required
-	if short && !g.short {
+	if short && !g.toldShort {
 		c.tellGang(g, v1.EventTypeWarning, "GangBelowMinimum",
 			fmt.Sprintf("The gang of %s is below its minimum: %d of %d members have a node", g.Name(), filled, required))
 	}
-	g.short = short
+	g.toldShort = short
 }

@@ -12,8 +12,9 @@ const (
 	fitsNoNode
 )
 
-// PassOver has a gang that has found no room try with other pods than those that have found no node and
-// their like, or draw on its reserve with fewer. It reports whether the unit's members may change.
+// PassOver is for a PodGroup's unit that has not fitted. If the gang has more pods than its quorum needs, the
+// next quorum prefers others to those that found no node. If it draws on a reserve, it tries one pod at a time.
+// PassOver reports whether the unit's members may change.
 func (c *Cache) PassOver(u *Unit) (changed bool) {
 	g := u.Gang
 	if !g.hasQuorum() || u.Hold.Firm() {

@@ -11,8 +11,8 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-// This file has the gangs that a quorum of existing pods makes up. They never give up,
-// and so are only ever waiting or running.
+// This file has the gangs that PodGroups declare. Such a gang starts when a quorum of its
+// pods exists and fits. It never gives up, and so is only ever waiting or running.
 
 // maxQuotaSample bounds the pods that are looked at to find a group's smallest.
 const maxQuotaSample = 32
@@ -28,10 +28,11 @@ type quorumState struct {
 	countsSucceeded bool
 	// startedWith is the last minimum that it has met. A later, higher one gives no right to go first.
 	startedWith int
-	// noReserve is set once its placeholders have been refused, and drawsSingly once
-	// the pods for which they were kept have found no room together.
-	noReserve, drawsSingly bool
-	// unplaced has one of each kind of pod that is passed over, and why.
+	// noReserve is set once the placeholders of its reserve have been refused.
+	noReserve bool
+	// drawsSingly is set once the pods for which the reserve was kept have found no room together. They then go one at a time.
+	drawsSingly bool
+	// unplaced has an example of each kind of pod that has kept the quorum from fitting: foundNoRoom or fitsNoNode.
 	unplaced map[*Pod]int
 }
 
@@ -44,12 +45,14 @@ func newQuorumGang(root *PodGroup, first *Pod) *Gang {
 	return g
 }
 
+// hasQuorum tells the gang of a PodGroup from one of task groups.
 func (g *Gang) hasQuorum() bool { return g.root != nil }
 
 // members has all real pods of such a gang, and reserve all its placeholders.
 func (g *Gang) members() *Group { return g.Groups[0] }
 func (g *Gang) reserve() *Group { return g.Groups[1] }
 
+// advanceQuorum is the part of advanceGang for a PodGroup. A running gang that has lost all its room waits like a new one.
 func (c *Cache) advanceQuorum(g *Gang) {
 	if g.definition == nil {
 		c.readDefinition(g)
@@ -81,6 +84,7 @@ func (c *Cache) advanceQuorum(g *Gang) {
 	}
 }
 
+// readDefinition builds the quorum from the gang's PodGroup and those below it.
 func (c *Cache) readDefinition(g *Gang) {
 	if _, err := c.rootOf(g.root); err != nil {
 		g.definition = &workload.Gang{Quorum: &workload.Quorum{}, Unusable: err}
@@ -126,11 +130,13 @@ func (c *Cache) lineUpQuorum(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
 	return slices.Concat(line.members, line.placeholders, line.standIns), line
 }
 
+// easiestFirst orders the candidates for a quorum: those that have not failed to fit, then the most urgent, then the smallest.
 func easiestFirst(a, b *Pod) int {
 	return cmp.Or(cmp.Compare(a.passedOver, b.passedOver), cmp.Compare(b.Priority, a.Priority), workload.CompareSizes(a.Size, b.Size))
 }
 
-// pick notes in line why each pod that it does not return may not go alone.
+// pick returns the waiting pods that make the quorum whole. For each other pod that
+// may not start by itself, it notes in line what that pod waits for.
 func (c *Cache) pick(g *Gang, line *lineUp, pending []*Pod) []*Pod {
 	if len(pending) == 0 {
 		return nil
@@ -140,7 +146,8 @@ func (c *Cache) pick(g *Gang, line *lineUp, pending []*Pod) []*Pod {
 	root, ch := g.divide(slices.Concat(placed, pending)), newChoice()
 	whole := ch.fill(root)
 	// The last pods of a job make no quorum by themselves. Once that is known, a further pod does not cost them their turn.
-	if g.countsSucceeded = !whole && len(succeeded) > 0 && (g.gatherAt.IsZero() || g.countsSucceeded); g.countsSucceeded {
+	g.countsSucceeded = !whole && len(succeeded) > 0 && (g.gatherAt.IsZero() || g.countsSucceeded)
+	if g.countsSucceeded {
 		root, ch = g.divide(slices.Concat(succeeded, placed, pending)), newChoice()
 		whole = ch.fill(root)
 	}
@@ -183,13 +190,15 @@ func pickPart(root *part, line *lineUp, pending []*Pod) (picked []*Pod) {
 		}
 		if _, known := shortages[pt]; !known {
 			ch, started := newChoice(), pt.pods[0].Node != nil
-			if shortages[pt] = ""; !ch.fill(pt) {
+			shortages[pt] = ""
+			if !ch.fill(pt) {
 				shortages[pt] = "in " + pt.name + ", " + pt.shortage()
 			} else if picked == nil || (started && !line.urgent) {
 				picked, line.urgent = ch.picked, started
 			}
 		}
-		if line.behind[p] = true; shortages[pt] != "" {
+		line.behind[p] = true
+		if shortages[pt] != "" {
 			line.short[p] = shortages[pt]
 		}
 	}
@@ -201,13 +210,13 @@ func (c *Cache) obstacleOf(g *Gang, pending []*Pod, whole bool) error {
 	if g.definition.Unusable != nil || g.phase != phaseWaiting {
 		return g.definition.Unusable
 	}
-	var sample []*v1.Pod
-	for _, p := range pending[:min(len(pending), maxQuotaSample)] {
-		sample = append(sample, p.Object)
-	}
 	// A quorum that exists has got past the quota. What minResources adds has yet to.
 	if whole && len(pending) > 1 {
 		return nil
+	}
+	var sample []*v1.Pod
+	for _, p := range pending[:min(len(pending), maxQuotaSample)] {
+		sample = append(sample, p.Object)
 	}
 	return c.checkQuotas(g.root, sample)
 }

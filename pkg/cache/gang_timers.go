@@ -62,8 +62,10 @@ func (c *Cache) fireTimers() {
 	c.nextTimer = time.Time{}
 	isDue := func(g *Gang) (due bool) {
 		for _, timer := range g.timers() {
-			if due = due || (!timer.IsZero() && !timer.After(now)); timer.After(now) {
+			if timer.After(now) {
 				c.wakeBy(timer)
+			} else if !timer.IsZero() {
+				due = true
 			}
 		}
 		return due
@@ -103,7 +105,8 @@ func (c *Cache) timeOut(g *Gang) {
 	if g.phase != phaseRunning {
 		return
 	}
-	if c.dropPlaceholders(g); g.hasQuorum() {
+	c.dropPlaceholders(g)
+	if g.hasQuorum() {
 		return
 	}
 	waiting := map[*Group]int{}

@@ -13,15 +13,18 @@ import (
 type lineUp struct {
 	// members are the real pods that the minimum needs.
 	members []*Member
-	// placeholders are those that wait, and then one stand-in for each that is missing.
+	// placeholders are those that wait for a node, and standIns has one for each that has yet to be created.
 	placeholders, standIns []*Member
-	slots                  map[*Group][]*Pod
-	replaced               []*Pod
-	enlarged               bool
+	// slots and replaced become the unit's Slots and Replaced.
+	slots    map[*Group][]*Pod
+	replaced []*Pod
+	// enlarged is set if placeholders must be made again, at the size that their members have turned out to be.
+	enlarged bool
 	// urgent is set if the members are the rest of a gang that has started.
 	urgent bool
-	// short has what is missing for each pod whose quorum lacks pods. Those that are behind wait for the members.
-	short  map[*Pod]string
+	// short has the pods whose quorum lacks pods, each with a text that says how many.
+	short map[*Pod]string
+	// behind has the pods that may start only after the members have.
 	behind map[*Pod]bool
 }
 
@@ -32,7 +35,8 @@ func (c *Cache) formUnit(g *Gang) {
 		return
 	}
 	arrived := g.arrived
-	if g.arrived = nil; g.isComplete() {
+	g.arrived = nil
+	if g.isComplete() {
 		for _, p := range arrived {
 			if p.Gang == g && p.State == Pending && p.Unit == nil && !p.Leaving() {
 				c.waitAlone(p)
@@ -42,6 +46,8 @@ func (c *Cache) formUnit(g *Gang) {
 	}
 	pending := inOrder(g.Pending)
 	members, line := c.lineUp(g, pending)
+	// The unit stays empty while more members are expected, while an attempt
+	// is under way, or while a placeholder that it needs cannot be made.
 	gathering := len(line.standIns) > 0 && !g.gatherAt.IsZero() && u.Hold == nil
 	inFlight := g.binding > 0 && (g.phase == phaseWaiting || g.unwinding)
 	obstructed := g.obstacle() != "" && len(members) > 0 && members[len(members)-1].State == Missing
@@ -61,29 +67,36 @@ func (c *Cache) formUnit(g *Gang) {
 		u.Replaced = line.replaced
 		c.setMembers(u, members)
 	}
+	c.assignUnits(g, line, pending, essential, gathering || inFlight)
+}
+
+// assignUnits puts each waiting pod in the gang's unit, in one of its own, or in none. One that is in none
+// says why, unless the wait is brief. Essential are the pods that the gang's minimum needs.
+func (c *Cache) assignUnits(g *Gang, line *lineUp, pending []*Pod, essential map[*Pod]bool, brief bool) {
 	for _, p := range pending {
 		switch {
 		case p.Leaving():
 			c.setUnit(p, nil)
-		case essential[p] && len(members) > 0:
-			c.setUnit(p, u)
+		case essential[p] && g.Unit.Waiting():
+			c.setUnit(p, g.Unit)
 		case line.short[p] != "":
-			if c.setUnit(p, nil); g.gatherAt.IsZero() {
+			c.setUnit(p, nil)
+			if g.gatherAt.IsZero() {
 				c.Explain(p, Cause{Kind: CauseGang, Message: fmt.Sprintf("Waiting for the gang of %s: %s", g.Name(), line.short[p])})
 			}
 		case !essential[p] && !p.Placeholder && !line.behind[p] && g.letsOthersGo():
-			if p.Unit == nil || p.Unit != p.own {
+			if !p.waitsAlone() {
 				c.waitAlone(p)
 			}
 		default:
 			c.setUnit(p, nil)
-			if !gathering && !inFlight {
+			if !brief {
 				c.Explain(p, g.cause())
 			}
 		}
 	}
-	g.allAlone = !slices.ContainsFunc(pending, func(p *Pod) bool { return p.Unit == nil || p.Unit != p.own })
-	g.anyAlone = slices.ContainsFunc(pending, func(p *Pod) bool { return p.Unit != nil && p.Unit == p.own })
+	g.allAlone = !slices.ContainsFunc(pending, func(p *Pod) bool { return !p.waitsAlone() })
+	g.anyAlone = slices.ContainsFunc(pending, (*Pod).waitsAlone)
 }
 
 // isComplete reports whether a gang needs nothing, so that further pods go alone without a look at all the others.
@@ -98,7 +111,8 @@ func (g *Gang) isComplete() bool {
 		!slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.members < group.Required })
 }
 
-// letsOthersGo reports whether pods that the minimum does not need may start. A quorum has said so for each of them.
+// letsOthersGo reports whether pods that the minimum does not need may start. For a
+// PodGroup, pick has already marked those that may not, as short or as behind.
 func (g *Gang) letsOthersGo() bool {
 	return g.phase == phaseRunning || g.phase == phaseOver || (g.hasQuorum() && (g.binding == 0 || g.members().Required == 0))
 }
@@ -115,7 +129,7 @@ func (g *Gang) cause() Cause {
 	return Cause{Kind: CauseGang, Message: message}
 }
 
-// lineUp returns the members that the gang's unit would have.
+// lineUp returns the members that the gang's unit would have, and what is to become of its other pods.
 func (c *Cache) lineUp(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
 	if g.hasQuorum() {
 		return c.lineUpQuorum(g, pending)
@@ -189,7 +203,8 @@ func (c *Cache) lineUpPlaceholders(line *lineUp, group *Group, members []*Member
 	}
 	kept := len(slots)
 	for _, m := range members {
-		if m.TakesSlot = !m.replaced && kept > 0; m.TakesSlot {
+		m.TakesSlot = !m.replaced && kept > 0
+		if m.TakesSlot {
 			kept--
 		}
 		m.asPlaceholder = group.gang.phase == phaseWaiting

@@ -247,7 +247,8 @@ func (c *Cache) move(p *Pod, state State, node *Node) {
 	}
 	p.App.track(p)
 	if g := p.Gang; g != nil {
-		if g.track(p); state == Pending {
+		g.track(p)
+		if state == Pending {
 			g.arrived = append(g.arrived, p)
 		}
 	}

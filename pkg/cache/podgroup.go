@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 
@@ -24,11 +23,11 @@ type PodGroup struct {
 	Spec *workload.PodGroup
 
 	key workload.GroupKey
-	// pods are ours that name it, whatever their state, until they are in succeeded or failed.
+	// pods are this scheduler's pods that name the group. Those that have finished are in succeeded or failed.
 	pods              map[types.UID]*Pod
 	succeeded, failed map[types.UID]*v1.Pod
 	children          map[workload.GroupKey]*PodGroup
-	// gang is that of all pods at or below it, if it is the highest group that ties them together.
+	// gang is set only on a root: the highest group that ties the pods at or below it together.
 	gang *Gang
 }
 
@@ -45,67 +44,6 @@ func (c *Cache) SetGroupKind(kind workload.GroupKind, problem error) {
 		if group.key.Kind == kind && group.Spec == nil {
 			c.regroup(group)
 		}
-	}
-}
-
-// SetFinished takes in a pod that has succeeded or failed.
-func (c *Cache) SetFinished(pod *v1.Pod) {
-	key := workload.GroupOf(pod)
-	if key.Name == "" || !c.ours(pod) {
-		return
-	}
-	group := c.podGroup(key)
-	if group.startedBefore(pod) {
-		return
-	}
-	_, known := group.failed[pod.UID]
-	if pod.Status.Phase == v1.PodSucceeded {
-		group.succeeded[pod.UID] = pod
-	} else {
-		group.failed[pod.UID] = pod
-	}
-	c.changes.groups = true
-	if root, _ := c.rootOf(group); root != nil && root.gang != nil {
-		if pod.Status.Phase == v1.PodFailed && !known {
-			root.gang.members().lost++
-		}
-		c.changedGangs.add(root.gang)
-	}
-}
-
-// startedBefore reports whether a pod ran in an earlier group of the same name.
-func (group *PodGroup) startedBefore(pod *v1.Pod) bool {
-	return group.Spec != nil && pod.Status.StartTime.Before(new(group.Spec.Object.GetCreationTimestamp()))
-}
-
-// RemoveFinished takes in that such a pod is deleted.
-func (c *Cache) RemoveFinished(pod *v1.Pod) {
-	if group := c.groups[workload.GroupOf(pod)]; group != nil {
-		delete(group.succeeded, pod.UID)
-		delete(group.failed, pod.UID)
-		c.changes.groups = true
-		c.dropGroupIfUnused(group)
-	}
-}
-
-// SetQuota takes in a new or changed ResourceQuota, or with no limits one that is deleted.
-func (c *Cache) SetQuota(quota workload.Quota) {
-	quotas := c.quotas[quota.Namespace]
-	at := slices.IndexFunc(quotas, func(other workload.Quota) bool { return other.Name == quota.Name })
-	if (at < 0 && len(quota.Hard) == 0) || (at >= 0 && equality.Semantic.DeepEqual(quotas[at].Hard, quota.Hard)) {
-		return
-	} else if at >= 0 {
-		quotas = slices.Delete(quotas, at, at+1)
-	}
-	if len(quota.Hard) > 0 {
-		quotas = append(quotas, quota)
-	}
-	if c.quotas[quota.Namespace] = quotas; len(quotas) == 0 {
-		delete(c.quotas, quota.Namespace)
-	}
-	c.changes.groups = true
-	for _, g := range c.gangsInOrder(func(g *Gang) bool { return g.app.Namespace == quota.Namespace }) {
-		c.changedGangs.add(g)
 	}
 }
 
@@ -132,6 +70,7 @@ func (c *Cache) parentOf(group *PodGroup) *PodGroup {
 	return c.podGroup(group.Spec.Parent)
 }
 
+// replaceSpec gives a group a new spec, or none. Most updates change only the status, and move no pod.
 func (c *Cache) replaceSpec(group *PodGroup, spec *workload.PodGroup) {
 	c.changes.groups = true
 	if old := group.Spec; old != nil && spec != nil && equality.Semantic.DeepEqual(old.Object.Object["spec"], spec.Object.Object["spec"]) {
@@ -175,6 +114,7 @@ func (group *PodGroup) below() []*PodGroup {
 	return all
 }
 
+// outdateGangsAbove has the next Settle read the definition of the group's gang again.
 func (c *Cache) outdateGangsAbove(group *PodGroup) {
 	for _, above := range c.path(group) {
 		if g := above.gang; g != nil {
@@ -203,8 +143,8 @@ func (c *Cache) regroup(changed *PodGroup) {
 	}
 }
 
-// rootOf returns the highest group that ties a group's pods together, or nil if none does.
-// With an error they must wait, and the result is the group itself.
+// rootOf returns the highest group that ties a group's pods together, or nil if none does. If a group
+// on the way up is missing or unusable, the pods must wait: it then returns their own group, and why.
 func (c *Cache) rootOf(group *PodGroup) (root *PodGroup, err error) {
 	path := c.path(group)
 	for _, above := range path {
@@ -215,7 +155,7 @@ func (c *Cache) rootOf(group *PodGroup) (root *PodGroup, err error) {
 			return group, fmt.Errorf("%s does not exist", above.key)
 		case above.Spec.Unusable != nil:
 			return group, above.Spec.Unusable
-		case above.Spec.Binds():
+		case above.Spec.FormsGang():
 			root = above
 		}
 	}
@@ -225,7 +165,7 @@ func (c *Cache) rootOf(group *PodGroup) (root *PodGroup, err error) {
 	return root, nil
 }
 
-// nameGroup notes which group a pod names, or for nil that it has gone.
+// nameGroup files a pod under the group that its object names. A nil object takes it out of its group.
 func (c *Cache) nameGroup(p *Pod, object *v1.Pod) {
 	var key workload.GroupKey
 	if object != nil && !c.opts.Workload.DisableGangs {
@@ -242,7 +182,8 @@ func (c *Cache) nameGroup(p *Pod, object *v1.Pod) {
 	}
 }
 
-// applicationOf returns the id of a member's application: that of its gang, the one that it names, or the group's name.
+// applicationOf returns the application id that a member's group gives it: that of the gang if there is
+// one already, or else the group's name. ByGroup is false if the pod's own id counts instead.
 func (c *Cache) applicationOf(p *Pod) (id string, byGroup bool) {
 	root, _ := c.rootOf(p.podGroup)
 	if root != nil && root.gang != nil {
@@ -270,62 +211,4 @@ func (c *Cache) applyPriority(p *Pod, ask *workload.Ask) {
 			ask.Priority = *spec.Priority
 		}
 	}
-}
-
-// PodGroups returns the groups that exist and are ours, in no order.
-func (c *Cache) PodGroups() iter.Seq[*PodGroup] {
-	answersToVolcano := slices.Contains(c.opts.SchedulerNames, workload.VolcanoScheduler)
-	return func(yield func(*PodGroup) bool) {
-		for _, group := range c.groups {
-			ours := len(group.pods)+len(group.succeeded)+len(group.failed) > 0 || (answersToVolcano && group.key.Kind == workload.VolcanoGroup)
-			if group.Spec != nil && ours && !yield(group) {
-				return
-			}
-		}
-	}
-}
-
-// Progress returns how far a group's pods have come.
-func (c *Cache) Progress(group *PodGroup) workload.Progress {
-	progress := workload.Progress{Succeeded: len(group.succeeded), Failed: len(group.failed)}
-	var speaker *Pod
-	for uid, p := range group.pods {
-		switch {
-		case p.State == Failed || group.succeeded[uid] != nil || group.failed[uid] != nil || (p.Ask != nil && p.Placeholder):
-		case p.State == Running && p.Object.Status.Phase == v1.PodRunning:
-			progress.Placed, progress.Running = progress.Placed+1, progress.Running+1
-		case p.State == Running:
-			progress.Placed++
-		default:
-			progress.Waiting++
-			if p.Cause.Message != "" && (speaker == nil || speaksFirst(p, speaker)) {
-				speaker = p
-			}
-		}
-	}
-	if speaker != nil {
-		progress.Message, progress.Error = speaker.Cause.Message, speaker.Cause.Kind == CauseError
-		progress.LacksPods = speaker.Gang != nil && speaker.Gang.lacksPods
-	}
-	if err := cmp.Or(group.Spec.Unusable, c.checkQuotas(group, nil)); err != nil && progress.Placed == 0 {
-		progress.Message, progress.PastQuota = err.Error(), true
-	}
-	return progress
-}
-
-// speaksFirst prefers a pod that knows what the gang lacks to one that only waits for it.
-func speaksFirst(p, other *Pod) bool {
-	if (p.Cause.Kind == CauseGang) != (other.Cause.Kind == CauseGang) {
-		return other.Cause.Kind == CauseGang
-	}
-	return ByAge(p, other) < 0
-}
-
-func (c *Cache) checkQuotas(group *PodGroup, pods []*v1.Pod) error {
-	for _, quota := range c.quotas[group.key.Namespace] {
-		if err := group.Spec.CheckQuota(quota, pods); err != nil {
-			return err
-		}
-	}
-	return nil
 }

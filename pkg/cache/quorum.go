@@ -9,7 +9,8 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
-// part is a quorum with the pods that it has, those to be chosen first in front.
+// part is a quorum together with its pods, in the order in which they are to be chosen. A plain
+// PodGroup is one part. Tasks, subgroups and the children of a composite are parts below it.
 type part struct {
 	*workload.Quorum
 	name string
@@ -63,6 +64,7 @@ func newChoice() *choice {
 	return &choice{has: map[*Pod]bool{}, whole: map[*part]bool{}, short: map[*part]bool{}}
 }
 
+// counts reports whether a pod counts towards its quorums: it has had a node, or is picked.
 func (ch *choice) counts(p *Pod) bool { return p.State != Pending || ch.has[p] }
 
 // fill picks the pods that make a part whole. If there are too few, it picks none.

@@ -112,7 +112,7 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 		}
 	}
 	if g.hasQuorum() {
-		g.short = true
+		g.toldShort = true // If it is below its minimum, an earlier scheduler has said so.
 		if g.phase == phaseRunning && !start.IsZero() {
 			c.setTimer(g, start)
 		}
@@ -135,6 +135,6 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 		for _, group := range g.Groups {
 			group.lost = max(group.lost, group.Required-present[group])
 		}
-		g.short = true
+		g.toldShort = true
 	}
 }

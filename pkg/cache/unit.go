@@ -23,10 +23,10 @@ type Unit struct {
 	Version int
 	// Least is the members' total, each at its smallest.
 	Least workload.Resources
-	// Replaced are the gang's placeholders that go to make room for it, and Slots
-	// those of which a member may take one, by task group.
+	// Replaced are the gang's placeholders that are deleted to make room for the unit as a whole.
 	Replaced []*Pod
-	Slots    map[*Group][]*Pod
+	// Slots are the bound placeholders of each task group. A member of the group may take the room of one.
+	Slots map[*Group][]*Pod
 
 	// Priority is the lowest of a member, and First is the oldest member.
 	Priority int32
@@ -193,9 +193,12 @@ func (c *Cache) waitAlone(p *Pod) {
 	c.setMembers(p.own, []*Member{{Pod: p, Charge: charge, Sizes: sizes(p.Resources, charge)}})
 }
 
+// waitsAlone reports whether the pod is a unit by itself.
+func (p *Pod) waitsAlone() bool { return p.Unit != nil && p.Unit == p.own }
+
 // setUnit moves a pod to another unit, or to none. A gang's unit follows in Settle.
 func (c *Cache) setUnit(p *Pod, u *Unit) {
-	if p.Unit != nil && p.Unit == p.own && u != p.own {
+	if p.waitsAlone() && u != p.own {
 		c.Release(p.own)
 		c.setMembers(p.own, nil)
 	}

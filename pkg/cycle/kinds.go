@@ -18,12 +18,13 @@ import (
 type optional struct {
 	served     map[workload.GroupKind]kube.Served
 	hyperNodes map[string]*workload.HyperNode
-	// treeChanged is set until the planner has been given the HyperNodes, and treeProblems has what was last said of each.
-	treeChanged  bool
+	// treeChanged is set until the planner has been given the HyperNodes.
+	treeChanged bool
+	// treeProblems has the fault that was last reported for each HyperNode.
 	treeProblems map[string]string
 }
 
-// OptionalKinds returns those that feed the Cycle beside the informers. Follow them before [Cycle.Watch],
+// OptionalKinds returns the watches that feed the Cycle beside the informers. Follow them before [Cycle.Watch],
 // so that running pods are found in their groups. Any goroutine may call it.
 func (c *Cycle) OptionalKinds() []kube.OptionalKind {
 	var kinds []kube.OptionalKind
@@ -31,34 +32,57 @@ func (c *Cycle) OptionalKinds() []kube.OptionalKind {
 	for _, kind := range workload.GroupKinds() {
 		kinds, anyGroup = append(kinds, c.groupKind(kind)), append(anyGroup, kind.Versions()...)
 	}
-	pods := []schema.GroupVersionResource{v1.SchemeGroupVersion.WithResource("pods")}
-	return append(kinds, kube.OptionalKind{
-		Versions: pods, OnlyWith: anyGroup, Trim: workload.TrimFinished,
+	return append(kinds, c.finishedPods(anyGroup), c.resourceQuotas(anyGroup), c.workloadRefs(), c.hyperNodeKind())
+}
+
+// finishedPods count towards a group's quorum and its status. The informer for pods leaves them out.
+func (c *Cycle) finishedPods(anyGroup []schema.GroupVersionResource) kube.OptionalKind {
+	return kube.OptionalKind{
+		Versions: coreResource("pods"), OnlyWith: anyGroup, Trim: workload.TrimFinished,
 		FieldSelector: "status.phase!=Pending,status.phase!=Running,status.phase!=Unknown",
 		Set:           posting(c, workload.FinishedPod, c.cache.SetFinished),
 		Remove:        posting(c, workload.FinishedPod, c.cache.RemoveFinished),
-	}, kube.OptionalKind{
-		Versions: []schema.GroupVersionResource{v1.SchemeGroupVersion.WithResource("resourcequotas")}, OnlyWith: anyGroup,
+	}
+}
+
+// resourceQuotas tell whether all pods of a group can ever be created.
+func (c *Cycle) resourceQuotas(anyGroup []schema.GroupVersionResource) kube.OptionalKind {
+	return kube.OptionalKind{
+		Versions: coreResource("resourcequotas"), OnlyWith: anyGroup,
 		Set:    posting(c, workload.NewQuota, c.cache.SetQuota),
 		Remove: posting(c, workload.NewQuota, func(q workload.Quota) { c.cache.SetQuota(workload.Quota{Namespace: q.Namespace, Name: q.Name}) }),
-	}, kube.OptionalKind{
-		Versions: pods, OnlyWith: []schema.GroupVersionResource{workload.Workloads135()}, FieldSelector: "spec.nodeName=", Trim: workload.TrimToWorkloadRef,
+	}
+}
+
+// workloadRefs finds the pods that use Kubernetes 1.35's spec.workloadRef, a field that the typed client drops.
+func (c *Cycle) workloadRefs() kube.OptionalKind {
+	return kube.OptionalKind{
+		Versions: coreResource("pods"), OnlyWith: []schema.GroupVersionResource{workload.Workloads135()},
+		FieldSelector: "spec.nodeName=", Trim: workload.TrimToWorkloadRef,
 		Set: func(pod *unstructured.Unstructured) {
 			c.Post(func() { c.cache.SetWorkloadRef(pod.GetUID(), workload.NamedWorkload(pod)) })
 		},
 		Remove:  posting(c, (*unstructured.Unstructured).GetUID, c.cache.RemoveWorkloadRef),
 		Changed: func(_ kube.Served, err error) { c.Post(func() { c.cache.ExpectWorkloadRefs(err == nil) }) },
-	}, kube.OptionalKind{
+	}
+}
+
+func (c *Cycle) hyperNodeKind() kube.OptionalKind {
+	return kube.OptionalKind{
 		Versions: []schema.GroupVersionResource{workload.HyperNodes()},
 		Set:      posting(c, workload.NewHyperNode, func(h *workload.HyperNode) { c.hyperNodes[h.Name], c.treeChanged = h, true }),
 		Remove: posting(c, (*unstructured.Unstructured).GetName, func(name string) {
 			delete(c.hyperNodes, name)
 			c.treeChanged = true
 		}),
-	})
+	}
 }
 
-// posting reads an object on the informer's goroutine, and takes it in on the Cycle's.
+func coreResource(plural string) []schema.GroupVersionResource {
+	return []schema.GroupVersionResource{v1.SchemeGroupVersion.WithResource(plural)}
+}
+
+// posting returns a handler that converts an object on the informer's goroutine, and takes the result in on the Cycle's.
 func posting[T any](c *Cycle, read func(*unstructured.Unstructured) T, take func(T)) func(*unstructured.Unstructured) {
 	return func(object *unstructured.Unstructured) {
 		value := read(object)
@@ -66,6 +90,7 @@ func posting[T any](c *Cycle, read func(*unstructured.Unstructured) T, take func
 	}
 }
 
+// groupKind is where a PodGroup enters the scheduler.
 func (c *Cycle) groupKind(kind workload.GroupKind) kube.OptionalKind {
 	read := func(object *unstructured.Unstructured) *workload.PodGroup { return workload.NewPodGroup(kind, object) }
 	return kube.OptionalKind{

@@ -35,7 +35,7 @@ func (t *turn) start() {
 	}
 	t.started = true
 	t.cache.Assume(u, places)
-	t.apply(t.cache.Settle())
+	t.apply(t.cache.Settle()) // This is where core allocates the members, before any of them can be bound.
 	t.pipeline.Start(allocations)
 	t.reviewHoldsUnderMaxima()
 }
@@ -46,14 +46,18 @@ func (t *turn) awaitsPlaceholders() bool {
 	if h == nil || h.Kind != cache.Keeping || h.Version != u.Version {
 		return false
 	}
-	if h.Provisional && !u.CompleteBy.After(t.began) || !h.Provisional && !h.Awaiting() && !u.HasMissing() {
-		return false
+	waits := h.Awaiting() || u.HasMissing()
+	if h.Provisional {
+		waits = u.CompleteBy.After(t.began)
 	}
-	t.awaitPlaceholders()
-	return true
+	if waits {
+		t.awaitPlaceholders()
+	}
+	return waits
 }
 
-// awaitPlaceholders needs no event for those: each changes the unit.
+// awaitPlaceholders lets the unit wait until its hold ends. A placeholder that
+// comes or goes changes the unit, which gives it another turn anyway.
 func (t *turn) awaitPlaceholders() {
 	t.verdict.Outdate()
 	t.until.Holds = append(t.until.Holds, t.unit.Hold)

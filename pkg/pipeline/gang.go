@@ -67,7 +67,8 @@ func (a *attempt) awaitGang(failure *cache.Failure) *cache.Failure {
 	return failure
 }
 
-// follow runs Filter and Reserve late, once the members before this one have passed PreBind.
+// follow is for a member that shares a claim with an earlier one. It runs Filter and Reserve
+// late, once the members before it have passed PreBind and so have written the claim's allocation.
 func (a *attempt) follow() *cache.Failure {
 	for _, passed := range a.gang.passed[:a.index] {
 		if failure := a.await(passed); failure != nil {
