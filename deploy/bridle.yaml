@@ -289,6 +289,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
+  # The time limits of pods, for backfill.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
   # Placement by measured load.
   - apiGroups: [metrics.k8s.io]
     resources: [nodes]

@@ -15,6 +15,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/bridle-scheduler/bridle/internal/devices"
@@ -53,6 +54,9 @@ type Cache struct {
 	leaving map[types.UID]*Pod
 	gangs   map[*Gang]struct{}
 	holds   []*Hold
+	jobs    map[types.UID]*job
+	// timed are the pods that have a LatestEnd.
+	timed sets.Set[*Pod]
 
 	groups map[workload.GroupKey]*PodGroup
 	// unreadable has why the groups of a kind cannot be read.
@@ -74,13 +78,13 @@ type Cache struct {
 	changedApps  changed[*Application]
 	changedGangs changed[*Gang]
 	changes      struct {
-		pods         changed[*Pod]
-		units, moved changed[*Unit]
-		nodes, freed changed[*Node]
-		altered      []NodeChange
-		ended        []*Application
-		released     []*Hold
-		groups       bool
+		pods, retimed changed[*Pod]
+		units, moved  changed[*Unit]
+		nodes, freed  changed[*Node]
+		altered       []NodeChange
+		ended         []*Application
+		released      []*Hold
+		groups        bool
 	}
 }
 
@@ -88,6 +92,8 @@ type Cache struct {
 type Changes struct {
 	// Pods have come or gone, or have a new node, size or cause.
 	Pods []*Pod
+	// Retimed pods have another time limit, or count it from another time.
+	Retimed []*Pod
 	// Nodes have come or gone, or have a new capacity or cordon.
 	Nodes []*Node
 	// Altered nodes may suit other pods than before, and Freed ones have more room.
@@ -114,6 +120,8 @@ func New(opts Options) *Cache {
 		gated:   map[appKey]map[types.UID]*Pod{},
 		leaving: map[types.UID]*Pod{},
 		gangs:   map[*Gang]struct{}{},
+		jobs:    map[types.UID]*job{},
+		timed:   sets.New[*Pod](),
 
 		groups:     map[workload.GroupKey]*PodGroup{},
 		unreadable: map[workload.GroupKind]error{},
@@ -142,7 +150,7 @@ func (c *Cache) Settle() Changes {
 	h := &c.changes
 	changes := Changes{
 		Pods: h.pods.take(), Nodes: h.nodes.take(), Freed: h.freed.take(), Units: h.units.take(), Moved: h.moved.take(),
-		Altered: h.altered, Ended: h.ended, Released: h.released, Groups: h.groups,
+		Altered: h.altered, Ended: h.ended, Released: h.released, Groups: h.groups, Retimed: h.retimed.take(),
 	}
 	h.altered, h.ended, h.released, h.groups = nil, nil, nil, false
 	return changes

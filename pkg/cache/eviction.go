@@ -8,9 +8,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/bridle-scheduler/bridle/internal/kube"
+	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
 const (
@@ -39,8 +39,7 @@ func (p *Pod) Preempted() bool { return p.eviction != "" }
 // Evict preempts a pod. One that is not bound yet is rolled back if there is still time.
 func (c *Cache) Evict(p *Pod, message string) {
 	p.eviction = message
-	grace := time.Duration(ptr.Deref(p.Object.Spec.TerminationGracePeriodSeconds, v1.DefaultTerminationGracePeriodSeconds)) * time.Second
-	c.terminate(p, c.now().Add(grace+Overstay))
+	c.terminate(p, c.now().Add(workload.GracePeriod(p.Object)+Overstay))
 	if p.State == Binding {
 		c.opts.Cancel(p.Key, errPreempted)
 	} else {

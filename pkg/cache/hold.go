@@ -44,6 +44,9 @@ type Hold struct {
 	// had to wait for. These and PlannedAt are the cycle's to change.
 	Deadline, PlannedAt time.Time
 	Lacking             float64
+	// WholeBy is when the time limits of running pods make a Draining hold whole at the latest, or zero if they
+	// do not tell. If only quota is held, it says nothing about nodes. The cycle keeps it up to date.
+	WholeBy time.Time
 }
 
 // HeldRoom is a hold's part of one node.

@@ -26,6 +26,8 @@ type Node struct {
 	Free workload.Resources
 	// Pods are those that are bound or on their way here, of any scheduler.
 	Pods map[types.UID]*Pod
+	// Timed are those of them that have a LatestEnd, the soonest first.
+	Timed []*Pod
 	// Nominated are the pods for which another scheduler is making room here.
 	Nominated []*Pod
 	// Held is the room that holds keep here.

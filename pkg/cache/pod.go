@@ -74,6 +74,8 @@ type Pod struct {
 	LastFailure string
 	failedAt    time.Time
 
+	// LatestEnd is when its time limit and its grace period have run out. It is zero unless it has a node and a limit.
+	LatestEnd time.Time
 	// LeavesBy is zero unless the pod is being deleted. Past it, the pod is stuck.
 	LeavesBy time.Time
 	// UndeletableUntil is set when the API server would not delete it.
@@ -82,6 +84,10 @@ type Pod struct {
 	Displaced []*Application
 
 	foreign bool
+	job     *job
+	// timeLimit is its own as it was last seen, which counts from placedAt until the pod shows when it has started.
+	timeLimit time.Duration
+	placedAt  time.Time
 	// podGroup is the one that it names, if any.
 	podGroup *PodGroup
 	// passedOver is above zero if it has kept a quorum from fitting.
@@ -152,6 +158,7 @@ func (c *Cache) SetPod(object *v1.Pod) {
 	}
 	p.Object = object
 	c.changes.groups = c.changes.groups || p.podGroup != nil
+	c.readTimeLimit(p)
 	switch bound := object.Spec.NodeName != ""; {
 	case p.foreign:
 		c.setForeign(p)
@@ -219,6 +226,7 @@ func (c *Cache) RemovePod(object *v1.Pod) {
 	c.nominate(p, "")
 	c.leave(p, Gone)
 	c.nameGroup(p, nil)
+	c.joinJob(p, "")
 	c.ledger.RemovePod(object.UID)
 	delete(c.pods, object.UID)
 	delete(c.leaving, object.UID)
@@ -229,6 +237,7 @@ func (c *Cache) move(p *Pod, state State, node *Node) {
 	p.Group.count(p, -1)
 	if old := p.Node; old != node {
 		if old != nil {
+			c.untime(p)
 			delete(old.Pods, p.Key)
 			old.give(p.Size)
 			c.changes.freed.add(old)
@@ -237,9 +246,11 @@ func (c *Cache) move(p *Pod, state State, node *Node) {
 		if node != nil {
 			node.Pods[p.Key] = p
 			node.take(p.Size)
+			p.placedAt = c.now()
 		}
 	}
 	p.State, p.Node = state, node
+	c.retime(p)
 	p.Group.count(p, +1)
 	c.changes.pods.add(p)
 	if p.App == nil {

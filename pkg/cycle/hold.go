@@ -41,6 +41,7 @@ func (t *turn) hold() {
 		t.giveWay()
 	}
 	if u.Hold != nil {
+		t.retime(u.Hold)
 		t.until.Change, t.until.Holds = true, append(t.until.Holds, u.Hold)
 		t.until.By(u.Hold.Deadline)
 	}

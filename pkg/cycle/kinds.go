@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -32,7 +33,7 @@ func (c *Cycle) OptionalKinds() []kube.OptionalKind {
 	for _, kind := range workload.GroupKinds() {
 		kinds, anyGroup = append(kinds, c.groupKind(kind)), append(anyGroup, kind.Versions()...)
 	}
-	return append(kinds, c.finishedPods(anyGroup), c.resourceQuotas(anyGroup), c.workloadRefs(), c.hyperNodeKind())
+	return append(kinds, c.finishedPods(anyGroup), c.resourceQuotas(anyGroup), c.workloadRefs(), c.jobKind(), c.hyperNodeKind())
 }
 
 // finishedPods count towards a group's quorum and its status. The informer for pods leaves them out.
@@ -64,6 +65,22 @@ func (c *Cycle) workloadRefs() kube.OptionalKind {
 		},
 		Remove:  posting(c, (*unstructured.Unstructured).GetUID, c.cache.RemoveWorkloadRef),
 		Changed: func(_ kube.Served, err error) { c.Post(func() { c.cache.ExpectWorkloadRefs(err == nil) }) },
+	}
+}
+
+// jobKind gives the pods of a Job its time limit.
+func (c *Cycle) jobKind() kube.OptionalKind {
+	return kube.OptionalKind{
+		Versions: []schema.GroupVersionResource{workload.Jobs()}, Trim: workload.TrimJob,
+		Set:    posting(c, workload.NewJob, c.cache.SetJob),
+		Remove: posting(c, workload.NewJob, func(job workload.Job) { c.cache.SetJob(workload.Job{UID: job.UID}) }),
+		Changed: func(_ kube.Served, err error) {
+			if apierrors.IsForbidden(err) {
+				c.Log.Info("Without the right to list and watch Jobs, only a pod's own activeDeadlineSeconds is its time limit")
+			} else if err != nil {
+				c.Log.Warn("The time limits of Jobs cannot be read", zap.Error(err))
+			}
+		},
 	}
 }
 

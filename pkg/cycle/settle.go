@@ -54,6 +54,7 @@ func (c *Cycle) apply(changes cache.Changes) {
 	for _, p := range changes.Pods {
 		c.reviewHoldsBeside(p)
 	}
+	c.retimeHolds(changes, effects.Relaxed)
 	c.freed.add(changes.Freed)
 	c.waiting.RoomFreed(changes.Freed)
 	c.waiting.PodsChanged(changes.Pods)
