@@ -56,6 +56,8 @@ type Config struct {
 	RespectDisruptionBudgets bool
 	// HoldTimeout is how long room is held for a pod or a gang that gains none.
 	HoldTimeout time.Duration
+	// Backfill lends held room to pods whose time limit ends before it is needed.
+	Backfill    bool
 	Preferences bool
 	// TopologyLevels are node labels, the widest first.
 	TopologyLevels []string

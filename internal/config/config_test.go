@@ -39,6 +39,7 @@ func TestKeysSetTheirFields(t *testing.T) {
 		"service.placeholderRunAsGroup":             {"2", "2", func(c *Config) { c.Placeholder.RunAsGroup = 2 }},
 		"service.placeholderFsGroup":                {"3", "3", func(c *Config) { c.Placeholder.FSGroup = 3 }},
 		"service.respectDisruptionBudgets":          {"1", "true", func(c *Config) { c.RespectDisruptionBudgets = true }},
+		"service.backfill":                          {"0", "false", func(c *Config) { c.Backfill = false }},
 		"service.holdTimeout":                       {"300s", "5m0s", func(c *Config) { c.HoldTimeout = 5 * time.Minute }},
 		"service.preferences":                       {"F", "false", func(c *Config) { c.Preferences = false }},
 		"service.nodePenalty":                       {"0", "0s", func(c *Config) { c.NodePenalty = 0 }},

@@ -40,6 +40,7 @@ func (c *Config) keys() []key {
 		{"service.placeholderFsGroup", "0", restartOnly, integer(&c.Placeholder.FSGroup, 0, math.MaxInt32)},
 		{"service.respectDisruptionBudgets", "false", reloads, boolean(&c.RespectDisruptionBudgets)},
 		{"service.holdTimeout", "10m", reloads, duration(&c.HoldTimeout, time.Nanosecond)},
+		{"service.backfill", "true", reloads, boolean(&c.Backfill)},
 		{"service.preferences", "true", reloads, boolean(&c.Preferences)},
 		{"service.topologyLevels", "", reloads | lenient, words(&c.TopologyLevels, validation.IsQualifiedName)},
 		{"service.nodePenalty", "1m", reloads, duration(&c.NodePenalty, 0)},

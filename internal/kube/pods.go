@@ -95,6 +95,14 @@ func unscheduled(pod *v1.Pod, reason, message string) v1.PodCondition {
 	return condition
 }
 
+func (w *Writer) setLoan(ctx context.Context, e SetLoan) error {
+	err := patchStatus(ctx, w.Client, e.Pod, "", patchedStatus{Conditions: []v1.PodCondition{workload.LoanCondition(e.Loan)}})
+	if apierrors.IsInvalid(err) {
+		return nil // The name is another pod's now.
+	}
+	return ignoreGone(err)
+}
+
 func (w *Writer) failPod(ctx context.Context, e FailPod) error {
 	return w.patchUnbound(ctx, e.UID, func(pod *v1.Pod) patchedStatus {
 		return patchedStatus{

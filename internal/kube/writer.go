@@ -71,6 +71,11 @@ func (e SetCondition) queue(w *Writer) {
 	w.conditions.add(job{"condition", string(e.UID)}, delay, func(ctx context.Context) error { return w.setCondition(ctx, e) })
 }
 
+// A loan does not wait behind the conditions of a backlog, since a restart would lose it.
+func (e SetLoan) queue(w *Writer) {
+	w.ends.add(job{"loan", string(e.Pod.UID)}, 0, func(ctx context.Context) error { return w.setLoan(ctx, e) })
+}
+
 func (e PatchStatus) queue(w *Writer) {
 	var subresource []string
 	if e.Resource.HasStatus {

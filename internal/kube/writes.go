@@ -5,6 +5,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
 // Write is one of the changes below, for [Writer.Apply].
@@ -25,6 +27,12 @@ type SetCondition struct {
 	GangTimerStart time.Time
 	// Brief is set for a wait that often ends before it is worth a write.
 	Brief bool
+}
+
+// SetLoan stores on a bound pod the terms on which it uses held room, or nil for none.
+type SetLoan struct {
+	Pod  *v1.Pod
+	Loan *workload.Loan
 }
 
 // FailPod gives an unbound pod the phase Failed.

@@ -85,6 +85,9 @@ func (c *Cache) RolledBack(uid types.UID, failure Failure) {
 	} else if p.essential {
 		c.rolledBackInGang(place, failure, preempted)
 	}
+	if p.Gang == nil || !p.essential || p.Gang.keptRoom() == nil {
+		p.Loan = nil // Unless its room is kept, the next attempt has other terms.
+	}
 }
 
 func (c *Cache) noteFailure(p *Pod, failure Failure) {

@@ -55,8 +55,8 @@ type Cache struct {
 	gangs   map[*Gang]struct{}
 	holds   []*Hold
 	jobs    map[types.UID]*job
-	// timed are the pods that have a LatestEnd.
-	timed sets.Set[*Pod]
+	// timed are the pods that have a LatestEnd, limited those of them that have a time limit, and borrowers those on nodes that have a Loan.
+	timed, limited, borrowers sets.Set[*Pod]
 
 	groups map[workload.GroupKey]*PodGroup
 	// unreadable has why the groups of a kind cannot be read.
@@ -121,7 +121,8 @@ func New(opts Options) *Cache {
 		leaving: map[types.UID]*Pod{},
 		gangs:   map[*Gang]struct{}{},
 		jobs:    map[types.UID]*job{},
-		timed:   sets.New[*Pod](),
+
+		timed: sets.New[*Pod](), limited: sets.New[*Pod](), borrowers: sets.New[*Pod](),
 
 		groups:     map[workload.GroupKey]*PodGroup{},
 		unreadable: map[workload.GroupKind]error{},

@@ -78,6 +78,7 @@ func (c *Cache) stay(p *Pod) {
 	p.eviction = ""
 	c.setLeavesBy(p, time.Time{})
 	delete(c.leaving, p.Key)
+	c.retime(p)
 	for _, h := range c.holds {
 		switch at := slices.Index(h.Awaited, p); {
 		case at < 0:

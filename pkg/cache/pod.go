@@ -74,8 +74,10 @@ type Pod struct {
 	LastFailure string
 	failedAt    time.Time
 
-	// LatestEnd is when its time limit and its grace period have run out. It is zero unless it has a node and a limit.
+	// LatestEnd is when its time limit and its grace period have run out. It is zero unless it has a node, and has a limit or is being deleted.
 	LatestEnd time.Time
+	// Loan is set if it has started in room that is held for another.
+	Loan *workload.Loan
 	// LeavesBy is zero unless the pod is being deleted. Past it, the pod is stuck.
 	LeavesBy time.Time
 	// UndeletableUntil is set when the API server would not delete it.
@@ -155,6 +157,9 @@ func (c *Cache) SetPod(object *v1.Pod) {
 		c.arrivals++
 		p = &Pod{State: Gated, Arrival: c.arrivals, foreign: !c.ours(object)}
 		c.pods[object.UID] = p
+		if !p.foreign && object.Spec.NodeName != "" {
+			p.Loan = workload.LoanOf(object)
+		}
 	}
 	p.Object = object
 	c.changes.groups = c.changes.groups || p.podGroup != nil
@@ -279,6 +284,9 @@ func (c *Cache) bound(p *Pod, name string) {
 		message := fmt.Sprintf("Successfully assigned %s to %s", p, name)
 		c.inform(p, "Scheduled", message)
 		c.inform(p, "PodBindSuccessful", message)
+		if p.Loan != nil {
+			c.storeLoan(p)
+		}
 	}
 	c.move(p, Running, c.node(name))
 	p.Cause, p.Avoid, p.LastFailure, p.own = Cause{}, nil, "", nil

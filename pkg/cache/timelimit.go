@@ -85,9 +85,7 @@ func (p *Pod) deadlineFrom(start time.Time) time.Time {
 }
 
 // deadline is deadlineFrom for a pod that has a node.
-func (p *Pod) deadline() time.Time {
-	return p.deadlineFrom(cmp.Or(workload.StartOf(p.Object), p.placedAt))
-}
+func (p *Pod) deadline() time.Time { return p.deadlineFrom(p.StartedAt()) }
 
 func (p *Pod) afterGrace(stop time.Time) time.Time {
 	if stop.IsZero() {
@@ -112,17 +110,20 @@ func (u *Unit) LatestEnd(now time.Time) (end time.Time) {
 
 // retime brings a pod's LatestEnd, and the lists that go by it, up to date.
 func (c *Cache) retime(p *Pod) {
-	var end time.Time
-	if p.Node != nil {
-		end = p.afterGrace(p.deadline())
-		if deletion := p.Object.DeletionTimestamp; deletion != nil && !end.IsZero() {
-			end = Earlier(end, deletion.Time)
-		}
-	}
-	if end.Equal(p.LatestEnd) {
+	if c.untime(p); p.Node == nil {
 		return
 	}
-	c.untime(p)
+	end := p.afterGrace(p.deadline())
+	if p.Loan != nil {
+		end = c.endOfLoan(p, end)
+		c.borrowers.Insert(p)
+	}
+	if !end.IsZero() {
+		c.limited.Insert(p)
+	}
+	if deletion := p.Object.DeletionTimestamp; deletion != nil {
+		end = Earlier(end, deletion.Time)
+	}
 	if p.LatestEnd = end; !end.IsZero() {
 		at, _ := slices.BinarySearchFunc(p.Node.Timed, p, ByLatestEnd)
 		p.Node.Timed = slices.Insert(p.Node.Timed, at, p)
@@ -132,10 +133,11 @@ func (c *Cache) retime(p *Pod) {
 
 // untime must be called before a pod leaves its node.
 func (c *Cache) untime(p *Pod) {
-	if !p.LatestEnd.IsZero() {
+	if c.borrowers.Delete(p); !p.LatestEnd.IsZero() {
 		p.Node.Timed = slices.DeleteFunc(p.Node.Timed, func(other *Pod) bool { return other == p })
 		p.LatestEnd = time.Time{}
 		c.timed.Delete(p)
+		c.limited.Delete(p)
 	}
 }
 
@@ -147,8 +149,8 @@ func ByLatestEnd(a, b *Pod) int {
 // Timed returns the pods that have a LatestEnd, in no order.
 func (c *Cache) Timed() iter.Seq[*Pod] { return maps.Keys(c.timed) }
 
-// AnyTimed reports whether there are any.
-func (c *Cache) AnyTimed() bool { return len(c.timed) > 0 }
+// AnyTimeLimit reports whether any pod that has a node has a time limit.
+func (c *Cache) AnyTimeLimit() bool { return len(c.limited) > 0 }
 
 // FreedBy returns when some pods, in the order of their LatestEnd, will have freed an amount of a resource.
 // It is zero if they never do. Nobody counts on a pod that has outstayed its end.

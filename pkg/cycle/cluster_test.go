@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +28,9 @@ type cluster struct {
 	numbers map[string]int
 	version int
 	declarations
+	// jobs are by name, and hidesJobs is set if the scheduler may not read them.
+	jobs      map[string]*batchv1.Job
+	hidesJobs bool
 
 	log []entry
 	// decision is what the scheduler has done since the oracle last looked.
@@ -46,6 +50,8 @@ type behaviour struct {
 	// finalizer keeps it for good once it is deleted, and starting keeps it in the phase Pending.
 	finalizer, undeletable, starting bool
 	failingBinds, failingPreBinds    int
+	// overruns is set if nothing enforces its time limit, and timesOut if its kubelet ends it at goesAt.
+	overruns, timesOut bool
 }
 
 func (c *cluster) note(p *pod, what, detail string) {
@@ -109,6 +115,7 @@ func (p *pod) setCondition(condition v1.PodCondition) {
 
 func (p *pod) start() {
 	p.setCondition(v1.PodCondition{Type: v1.PodScheduled, Status: v1.ConditionTrue, LastTransitionTime: metav1.Now()})
+	p.object.Status.StartTime = new(metav1.Now())
 	if !p.starting {
 		p.object.Status.Phase = v1.PodRunning
 		p.setCondition(v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionTrue})
@@ -121,6 +128,7 @@ func (p *pod) start() {
 func (c *cluster) bind(p *pod, node string) {
 	p.node, p.object.Spec.NodeName, p.object.Status.NominatedNodeName = node, node, ""
 	p.start()
+	p.promised = earliest(p.ownDeadline(), c.jobDeadline(p))
 	c.update(p)
 	c.note(p, "bound", "on "+node)
 	c.decision.bound = append(c.decision.bound, p)
@@ -129,6 +137,9 @@ func (c *cluster) bind(p *pod, node string) {
 func (c *cluster) patch(p *pod, phase v1.PodPhase, conditions []v1.PodCondition) {
 	for _, condition := range conditions {
 		p.setCondition(condition)
+		if condition.Type == "bridle/Backfilled" {
+			c.note(p, map[v1.ConditionStatus]string{v1.ConditionTrue: "borrows", v1.ConditionFalse: "may stay"}[condition.Status], "("+condition.Message+")")
+		}
 		if condition.Type == v1.DisruptionTarget && condition.Status == v1.ConditionTrue {
 			c.note(p, "evicted", "("+condition.Message+")")
 			p.evictedWith, c.decision.evicted = condition.Message, append(c.decision.evicted, p)
@@ -176,10 +187,14 @@ func (c *cluster) remove(p *pod) {
 // control does what is due of the kubelets and controllers, and returns when more will be, or the zero time.
 func (c *cluster) control() (next time.Time) {
 	for _, p := range slices.Clone(c.pods) {
-		switch {
+		switch next = earliest(next, c.enforceLimits(p)); {
 		case p.goesAt.IsZero():
 		case p.goesAt.After(time.Now()):
 			next = earliest(next, p.goesAt)
+		case p.timesOut && !p.deleted():
+			c.note(p, "timed out", "")
+			c.remove(p)
+			c.makeAgain(p)
 		case !p.deleted():
 			c.note(p, "ended", "")
 			c.succeed(p)

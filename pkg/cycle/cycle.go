@@ -44,7 +44,7 @@ func (c *Cycle) turn(u *cache.Unit) {
 	defer t.end()
 	switch {
 	case t.awaitsPlaceholders():
-	case t.withinLimits() && t.fits():
+	case t.withinLimits() && t.fits(), t.backfills():
 		t.start()
 	case t.awaitsVictims():
 	case t.preempt():

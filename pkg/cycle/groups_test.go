@@ -175,6 +175,7 @@ func (c *cluster) showHyperNode(name string) {
 // follow shows a new scheduler all that it would list before it watches pods.
 func (c *cluster) follow(kinds []kube.OptionalKind) {
 	c.kinds = kinds
+	c.showJobs()
 	for _, name := range slices.Sorted(maps.Keys(c.hyperNodes)) {
 		c.showHyperNode(name)
 	}

@@ -37,25 +37,27 @@ func (t *turn) hold() {
 		t.cache.Release(u)
 		return
 	}
-	if t.planHold(); u.Hold != nil && !t.began.Before(u.Hold.Deadline) {
+	if t.planHold(); u.Hold != nil && !t.began.Before(t.givesWayAt(u.Hold)) {
 		t.giveWay()
 	}
 	if u.Hold != nil {
-		t.retime(u.Hold)
 		t.until.Change, t.until.Holds = true, append(t.until.Holds, u.Hold)
-		t.until.By(u.Hold.Deadline)
+		t.until.By(t.givesWayAt(u.Hold))
 	}
 }
 
 // mayHold rules out a unit that is new, that a user's limit or maxapplications keeps, or that no maximum would ever let in.
 func (t *turn) mayHold() bool {
-	if t.refusal != nil && (t.refusal.Maximum == nil || t.unit.Least.Above(t.queue.Max) != nil) {
+	if t.refusal != nil && ((t.refusal.Maximum == nil && t.isLimited()) || t.unit.Least.Above(t.queue.Max) != nil) {
 		return false
+	}
+	if slices.ContainsFunc(t.cache.Holds(), t.owes) {
+		return false // It and that holder would keep each other out.
 	}
 	if d := t.verdict.Diagnosis; d != nil && d.Never {
 		return false
 	}
-	if ripe := t.unit.Since.Add(holdAfter); t.began.Before(ripe) && !t.unit.Urgent {
+	if ripe := t.unit.Since.Add(t.holdAfter); t.began.Before(ripe) && !t.unit.Urgent {
 		t.until.By(ripe)
 		return false
 	}
@@ -102,13 +104,13 @@ func (t *turn) isStalled() bool {
 
 // planHold gives the unit a hold, or moves the one that it has if that is worth it.
 func (t *turn) planHold() {
-	u, old, limited := t.unit, t.unit.Hold, t.refusal != nil
+	u, old, limited := t.unit, t.unit.Hold, t.isLimited()
 	outdated := old == nil || old.Version != u.Version || t.rediagnosed || limited != (len(old.Places) == 0)
 	if !outdated && (limited || t.began.Sub(old.PlannedAt) < replanAfter) {
 		t.noteGain(old)
 		return
 	}
-	places := t.planner.PlanHold(t.request, t.verdict.InTheWay)
+	places, timed := t.placesToHold(outdated)
 	if places == nil {
 		t.verdict.Hopeless, t.verdict.Stalled = len(t.verdict.InTheWay) == 0, len(t.verdict.InTheWay) > 0
 		t.cache.Release(u)
@@ -120,8 +122,8 @@ func (t *turn) planHold() {
 		h.Places, h.Total = nil, u.Least
 	}
 	if old != nil {
-		h.Deadline, h.Lacking, old.PlannedAt = old.Deadline, old.Lacking, t.began
-		if old.Version == u.Version && (samePlaces(old.Places, h.Places) || (!outdated && t.lacking(h) > t.lacking(old)-minGain)) {
+		h.Deadline, h.Lacking, h.WholeBy, old.PlannedAt = old.Deadline, old.Lacking, old.WholeBy, t.began
+		if old.Version == u.Version && (samePlaces(old.Places, h.Places) || (!outdated && !timed && t.lacking(h) > t.lacking(old)-minGain)) {
 			old.Usable = h.Usable
 			t.noteGain(old)
 			return
@@ -150,15 +152,18 @@ func (t *turn) patience() time.Duration {
 	return patience
 }
 
-// lacking measures what a hold still waits for.
+// lacking measures what a hold still waits for. Borrowers come and go without a loss or a gain.
 func (t *turn) lacking(h *cache.Hold) float64 {
 	if len(h.Places) > 0 {
-		return t.planner.Lacking(t.request, h.Places)
+		request := t.request
+		request.Gone = t.borrowers()
+		return t.planner.Lacking(request, h.Places)
 	}
 	lacking := float64(lackingQuota)
 	for q := range t.queue.Path() {
+		borrowed := t.borrowedUnder(q)
 		for name, room := range q.Headroom() {
-			if needed := h.Total[name]; needed > max(room, 0) {
+			if needed, room := h.Total[name], room+borrowed[name]; needed > max(room, 0) {
 				lacking += float64(needed-room) / float64(needed)
 			}
 		}
@@ -167,6 +172,7 @@ func (t *turn) lacking(h *cache.Hold) float64 {
 }
 
 func (t *turn) noteGain(h *cache.Hold) {
+	t.retime(h)
 	if lacking := t.lacking(h); lacking < h.Lacking-minGain {
 		h.Lacking, h.Deadline = lacking, t.began.Add(t.patience())
 	}

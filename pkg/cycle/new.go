@@ -60,6 +60,7 @@ type Cycle struct {
 	pipeline  *pipeline.Pipeline
 	optional
 
+	holdAfter time.Duration
 	// open is set from recovery until Pause.
 	open bool
 	// version changes with anything that a report could show.
@@ -70,6 +71,8 @@ type Cycle struct {
 	reservers []string
 	// checkMaximaAt is when a queue may next have to be brought down to its maximum.
 	checkMaximaAt time.Time
+	// reclaimAt is no later than when the next borrower is due.
+	reclaimAt time.Time
 }
 
 // UseInformers asks for those that a Cycle reads beside the plugins'. Call it before they start.
@@ -82,7 +85,7 @@ func UseInformers(factory informers.SharedInformerFactory) {
 // New starts core, and returns a Cycle that schedules nothing before [Cycle.Watch].
 // When ctx ends, nothing more is written.
 func New(ctx context.Context, opts Options) (_ *Cycle, err error) {
-	c := &Cycle{Options: opts}
+	c := &Cycle{Options: opts, holdAfter: holdAfter}
 	c.served, c.hyperNodes = map[workload.GroupKind]kube.Served{}, map[string]*workload.HyperNode{}
 	current := func() *config.Config { return c.Config }
 	c.pipeline = pipeline.New(ctx, pipeline.Options{

@@ -154,8 +154,10 @@ type pod struct {
 	bindRefused bool
 	// evictedWith is the message of its last eviction, which its condition loses if it cannot be deleted.
 	evictedWith string
-	podGroup    *podGroup
-	locality    locality
+	// promised is the deadline that it had when it was bound.
+	promised time.Time
+	podGroup *podGroup
+	locality locality
 	// gated is set while the scheduler cannot take it in, and admitted is when that ended.
 	gated    bool
 	admitted time.Time

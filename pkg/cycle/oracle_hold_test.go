@@ -55,6 +55,9 @@ func (v *view) gaveWay(message string) {
 		v.fail(holdsGiveWay, "%s gives way, but does not wait", key)
 		return
 	}
+	if v.mustWait(u) {
+		v.fail(backfill, "%s gives way, although time limits free its room", key)
+	}
 	g := cmp.Or(v.holds.gaveWay[key], &gaveWay{at: v.apps[u.first.app].created})
 	if time.Since(g.at) < patience || !strings.Contains(message, fmt.Sprint(" after ", patience, " ")) {
 		v.fail(holdsGiveWay, "%s should have been patient for %s: %s", key, patience, message)
@@ -76,6 +79,9 @@ func (v *view) noteChanges() {
 		h.changedAt = time.Now()
 		clear(v.preemptions.fruitless)
 	}
+	if v.anyTimeLimit() {
+		h.changedAt, h.plans = time.Now(), nil // A hold may be waiting for its end, and may move to an earlier one.
+	}
 	if slices.ContainsFunc(h.running, func(p *pod) bool { return ended(p) && !p.deleted() }) {
 		clear(v.preemptions.evictions)
 	}
@@ -94,7 +100,7 @@ func (v *view) noteChanges() {
 func (v *view) drained(h *unit) room {
 	return v.roomFor(&unit{priority: 1 << 40}, slices.DeleteFunc(slices.Clone(v.running), func(p *pod) bool {
 		g := v.holds.gaveWay[h.key]
-		return p.pinned != "" || (g != nil && slices.Contains(g.to, p) && !v.leaving[p])
+		return p.pinned != "" || (g != nil && slices.Contains(g.to, p) && !v.leaving[p] && (!v.anyTimeLimit() || v.latestEnd(p).IsZero()))
 	}))
 }
 
@@ -115,7 +121,7 @@ func (v *view) overtakes(u, h *unit) bool {
 // holder is a unit that may be keeping room from another.
 type holder struct {
 	*unit
-	// firm is set if it has won the room. Otherwise it holds nodes only if its maxima would let it start.
+	// firm is set if it has won the room. Otherwise it holds nodes only if its maxima would let it start but for borrowers.
 	firm, nodes bool
 }
 
@@ -128,10 +134,10 @@ func (v *view) holders(u *unit, timely bool) (holders []holder) {
 		case h == u:
 		case firm:
 			holders = append(holders, holder{h, true, true})
-		case h.waited() < holdAfter && !h.urgent, v.before(u, h) && !v.overtakes(u, h), u.first.pinned != "":
+		case h.waited() < holdAfter && !h.urgent, v.before(u, h) && !v.overtakes(u, h) && !v.owes(u), u.first.pinned != "":
 		case timely && time.Since(v.holds.changedAt) > holdAfter+v.patience(h.key)+reaction:
-		case v.canEverStart(h) && v.withinOwnersLimits(h, nil):
-			holders = append(holders, holder{h, false, v.withinMaxima(h, nil, nil)})
+		case v.canEverStart(h) && (v.withinOwnersLimits(h, nil) || len(v.borrowers()) > 0):
+			holders = append(holders, holder{h, false, v.withinMaxima(h, v.borrowers(), nil)})
 		}
 	}
 	return holders
@@ -170,11 +176,11 @@ func (v *view) keptOut(u *unit, timely bool) bool {
 				continue
 			}
 			more := append(slices.Clip(chosen), h)
-			if !h.nodes && try(rest[i+1:], more, r) {
+			if (!h.nodes || !v.withinMaxima(h.unit, nil, nil)) && !h.firm && !v.mustLend(u, h, nil) && try(rest[i+1:], more, r) {
 				return true
 			}
 			for on := range v.plansOf(h) {
-				if try(rest[i+1:], more, r.with(h.members, on)) {
+				if !v.mustLend(u, h, on) && try(rest[i+1:], more, r.with(h.members, on)) {
 					return true
 				}
 			}
@@ -197,7 +203,7 @@ func (v *view) plansOf(h holder) func(func(placement) bool) {
 
 // mustHold reports whether a unit is certain to have a hold.
 func (v *view) mustHold(h *unit) bool {
-	if g := v.holds.gaveWay[h.key]; !h.plain || h.waited() < holdAfter+reaction || (g != nil && (g.to != nil || g.unsure)) || v.hasRight(h) ||
+	if g := v.holds.gaveWay[h.key]; !h.plain || h.waited() < holdAfter+reaction || (g != nil && (g.to != nil || g.unsure)) || v.hasRight(h) || v.owes(h) ||
 		!v.withinOwnersLimits(h, v.claimants(h)) || !v.withinMaxima(h, v.running, nil) || !v.drained(h).mustFit(h.members) {
 		return false
 	}
@@ -217,8 +223,13 @@ func (v *view) checkHolds(started *unit, bound []*pod) {
 			continue
 		}
 		v.figures.heldBack++
+		taken := func(what string) {
+			if v.figures.borrowed++; !v.mayBorrow(started, h) {
+				v.fail(noStarvation, "%s has taken %s that %s should have held", started.key, what, h.key)
+			}
+		}
 		if !v.withinMaxima(started, nil, []*unit{h}) {
-			v.fail(noStarvation, "%s has taken quota that %s should have held", started.key, h.key)
+			taken("quota")
 		}
 		// Until its maxima would let it start, whatever others hold under them, it need hold no node.
 		others := slices.DeleteFunc(slices.Clone(v.units), func(u *unit) bool { return u == h || (v.before(h, u) && !v.hasRight(u) && !v.overtakes(h, u)) })
@@ -236,7 +247,7 @@ func (v *view) checkHolds(started *unit, bound []*pod) {
 			}
 		}
 		if len(left) == 0 {
-			v.fail(noStarvation, "%s has taken room that %s should have held", started.key, h.key)
+			taken("room")
 		}
 		if len(others) == 0 {
 			v.holds.holder, v.holds.plans = h.key, left

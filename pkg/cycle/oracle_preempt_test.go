@@ -338,6 +338,9 @@ func (v *view) checkEvictions(evicted []*pod) {
 			v.checkQuotaPreemption(v.queues[path], victims)
 			continue
 		}
+		if v.checkReclaim(message, victims) {
+			continue
+		}
 		key, _, _ := strings.Cut(strings.TrimPrefix(message, "Preempted by "), " in queue ")
 		if strings.HasPrefix(key, "pod ") {
 			key, _, _ = strings.Cut(key, " of application ")

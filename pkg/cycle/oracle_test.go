@@ -20,6 +20,7 @@ const (
 	noStarvation  = "No starvation"
 	cheapHolds    = "Holds are cheap"
 	holdsGiveWay  = "Holds give way"
+	backfill      = "Backfill"
 	neverInVain   = "Never in vain"
 	onlyOwed      = "Only what is owed"
 	onlyBorrowed  = "Only what is borrowed"
@@ -76,6 +77,8 @@ type application struct {
 // figures count what the oracle has judged.
 type figures struct {
 	starts, heldBack, gaveWay, preemptions int
+	// borrowed counts the starts that only a time limit has allowed, and reclaimed the evictions for one.
+	borrowed, reclaimed int
 	// quorums counts the starts in PodGroups, tied the pods held to a domain, and preferred the gangs held to a preference.
 	quorums, tied, preferred int
 	// compared counts the preemptions that were held against every other set of victims, for pods and for gangs.
@@ -285,7 +288,7 @@ func (o *oracle) atRest() {
 			}
 		}
 	}
-	for _, fault := range v.checkGroupsAtRest() {
+	for _, fault := range append(v.checkGroupsAtRest(), v.checkBorrowers()...) {
 		overdue[fault] = earliest(time.Now(), o.overdue[fault])
 	}
 	for fault, since := range overdue {

@@ -35,10 +35,11 @@ func TestPromisesHoldInRandomClusters(t *testing.T) {
 	}
 	t.Logf("%d starts, %d of them beside a hold; %d holds gave way; %d preemptions", sum.starts, sum.heldBack, sum.gaveWay, sum.preemptions)
 	t.Logf("%d starts in PodGroups; %d pods held to a domain, and %d gangs to a preference", sum.quorums, sum.tied, sum.preferred)
+	t.Logf("%d starts in held room; %d borrowers evicted", sum.borrowed, sum.reclaimed)
 	for kind, name := range []string{"pods", "gangs"} {
 		t.Logf("the victims of %s were the least harmful set in %d of %d exhaustive searches", name, sum.leastHarmful[kind], sum.compared[kind])
 	}
-	if *seeds >= 50 && !t.Failed() && min(sum.quorums, sum.tied, sum.heldBack, sum.gaveWay, sum.compared[0], sum.compared[1]) == 0 {
+	if *seeds >= 50 && !t.Failed() && min(sum.quorums, sum.tied, sum.heldBack, sum.gaveWay, sum.borrowed, sum.reclaimed, sum.compared[0], sum.compared[1]) == 0 {
 		t.Error("the random clusters have left a part of the oracle without work")
 	}
 }
@@ -46,6 +47,7 @@ func TestPromisesHoldInRandomClusters(t *testing.T) {
 func (f *figures) add(o figures) {
 	f.starts, f.heldBack, f.gaveWay, f.preemptions = f.starts+o.starts, f.heldBack+o.heldBack, f.gaveWay+o.gaveWay, f.preemptions+o.preemptions
 	f.quorums, f.tied, f.preferred = f.quorums+o.quorums, f.tied+o.tied, f.preferred+o.preferred
+	f.borrowed, f.reclaimed = f.borrowed+o.borrowed, f.reclaimed+o.reclaimed
 	for kind := range f.compared {
 		f.compared[kind] += o.compared[kind]
 		f.leastHarmful[kind] += o.leastHarmful[kind]
@@ -131,6 +133,9 @@ func randomScript(seed uint64) []string {
 		g.incident()
 	}
 	g.write("run 45s")
+	if seed%3 == 0 {
+		g.limitTimes()
+	}
 	return g.lines
 }
 

@@ -120,6 +120,10 @@ func (s *simulation) execute(line string) (output string) {
 		s.addPods(subject, o)
 	case "end", "delete":
 		s.endPods(subject, words[0] == "delete", o.number("count", len(s.pods)))
+	case "job":
+		s.setJob(subject, o)
+	case "shorten":
+		s.shorten(subject, o.duration("limit"))
 	case "budget":
 		s.addBudget(subject, o.number("min", 0))
 	case "stop", "restart":
@@ -150,6 +154,8 @@ func (s *simulation) set(setting string) {
 		s.partition.Preemption.QuotaPreemptionEnabled = new(value == "true")
 	case "kubernetes":
 		s.servesWorkloads = value == "1.35"
+	case "jobs":
+		s.hidesJobs = value == "forbidden"
 	case "nodesortpolicy":
 		s.partition = s.partition.NodeSort(value)
 	default:
@@ -274,7 +280,7 @@ func (s *simulation) addPods(stem string, o options) {
 	template, count, age, on := s.podTemplate(stem, o), o.number("count", 1), o.duration("age"), o.text("on")
 	b := behaviour{
 		runs: o.duration("runs"), finalizer: o.flag("finalizer"), undeletable: o.flag("undeletable"), starting: o.flag("starting"),
-		failingBinds: o.number("failbind", 0), failingPreBinds: o.number("failprebind", 0),
+		failingBinds: o.number("failbind", 0), failingPreBinds: o.number("failprebind", 0), overruns: o.flag("overruns"),
 	}
 	if takes := o.duration("prebind"); takes > 0 || b.failingBinds+b.failingPreBinds > 0 {
 		fixture.PodBuilder{Pod: template}.Annotation(annotationFaulty, takes.String())
@@ -337,9 +343,7 @@ func (s *simulation) podTemplate(stem string, o options) *v1.Pod {
 	if o.flag("apart") {
 		b.Spec.Affinity = apart(stem)
 	}
-	if o.flag("job") {
-		b.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: stem, UID: "job", Controller: new(true)}}
-	}
+	s.limitTime(b, stem, o)
 	if node := o.text("daemon"); node != "" {
 		b.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: stem, UID: "set", Controller: new(true)}}
 		b.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{

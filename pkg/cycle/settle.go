@@ -23,7 +23,7 @@ func (c *Cycle) Settle() {
 		for _, u := range woken {
 			c.enqueue(u)
 		}
-		again = c.enforceMaxima() || len(refused)+len(woken) > 0
+		again = c.enforceMaxima() || c.reclaim() || len(refused)+len(woken) > 0
 	}
 }
 
@@ -55,6 +55,7 @@ func (c *Cycle) apply(changes cache.Changes) {
 		c.reviewHoldsBeside(p)
 	}
 	c.retimeHolds(changes, effects.Relaxed)
+	c.noteLoans(changes)
 	c.freed.add(changes.Freed)
 	c.waiting.RoomFreed(changes.Freed)
 	c.waiting.PodsChanged(changes.Pods)
@@ -105,7 +106,7 @@ func (c *Cycle) keepOut(u *cache.Unit) {
 }
 
 func (c *Cycle) nextTimer() (next time.Time) {
-	for _, at := range [...]time.Time{c.cache.NextTimer(), c.waiting.NextTimer(), c.core.NextSync(), c.checkMaximaAt} {
+	for _, at := range [...]time.Time{c.cache.NextTimer(), c.waiting.NextTimer(), c.core.NextSync(), c.checkMaximaAt, c.reclaimAt} {
 		if next.IsZero() || (!at.IsZero() && at.Before(next)) {
 			next = at
 		}

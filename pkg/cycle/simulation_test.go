@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes/fake"
 
@@ -36,6 +37,8 @@ type simulation struct {
 	// scheduler is nil until a script first needs it, and while it is stopped.
 	scheduler *scheduler
 	stopped   bool
+	// unjudged is set for a cluster that is too large for the oracle.
+	unjudged bool
 	// turns counts those of the present round.
 	turns int
 
@@ -67,10 +70,7 @@ func play(t *testing.T, script string) (result outcome) {
 			if cause := recover(); cause != nil {
 				s.oracle.broken = &violation{"no panic", fmt.Sprintf("%v\n%s", cause, debug.Stack())}
 			}
-			if s.scheduler != nil {
-				s.scheduler.stop()
-			}
-			time.Sleep(2 * time.Second) // Some of the framework's goroutines notice their end only between two sleeps.
+			s.end()
 			result = outcome{transcript.String(), s.oracle.broken, s.oracle.figures}
 		}()
 		for _, line := range inputOf(script) {
@@ -87,10 +87,17 @@ func play(t *testing.T, script string) (result outcome) {
 	return result
 }
 
+func (s *simulation) end() {
+	if s.scheduler != nil {
+		s.scheduler.stop()
+	}
+	time.Sleep(2 * time.Second) // Some of the framework's goroutines notice their end only between two sleeps.
+}
+
 func newSimulation() *simulation {
 	client := fake.NewSimpleClientset() // NewClientset manages fields, which is slow.
 	c := &cluster{tracker: client.Tracker(), queues: map[string]*queue{"root": {path: "root"}}, byName: map[string]*pod{}, numbers: map[string]int{}}
-	c.declarations = newDeclarations()
+	c.declarations, c.jobs = newDeclarations(), map[string]*batchv1.Job{}
 	s := &simulation{
 		cluster: c, api: &api{Clientset: client, cluster: c, arrived: make(chan struct{}, 1)},
 		settings: map[string]string{}, partition: fixture.Queues(), gangs: map[string]*gangDefinition{},
@@ -149,7 +156,7 @@ func (s *simulation) record(e kube.Event) {
 	switch e.Reason {
 	case "HoldGaveWay", "GangBelowMinimum", "GangSchedulingFailed", "PreemptionFailed", "PodPreempted":
 		name := e.About.Kind + " " + e.About.Name
-		if p := s.byName[e.About.Name]; p != nil {
+		if p := s.byName[e.About.Name]; p != nil && !s.unjudged {
 			name = p.name
 			s.oracle.event(p, e.Reason, e.Message)
 		}
@@ -164,6 +171,9 @@ func (s *simulation) beforeTurn() bool {
 		s.oracle.fail(noSpinning, "one round of the loop has had %d turns", maxTurns)
 		return true
 	}
+	if s.unjudged {
+		return false
+	}
 	s.api.serve()
 	unheard := len(s.decision.bound) > 0 || slices.ContainsFunc(s.decision.evicted, stays)
 	s.observe()
@@ -172,8 +182,9 @@ func (s *simulation) beforeTurn() bool {
 
 // observe lets the API server catch up, and shows the oracle what the scheduler has decided.
 func (s *simulation) observe() {
-	s.api.serve()
-	s.oracle.decided(s.decision)
+	if s.api.serve(); !s.unjudged {
+		s.oracle.decided(s.decision)
+	}
 	s.decision = decision{}
 }
 
@@ -184,8 +195,9 @@ func (s *simulation) settle() time.Time {
 		if s.scheduler == nil {
 			return next
 		}
-		s.observe()
-		s.oracle.stepping()
+		if s.observe(); !s.unjudged {
+			s.oracle.stepping()
+		}
 		version := s.version
 		s.turns = 0
 		next = earliest(next, s.scheduler.step())
@@ -194,7 +206,9 @@ func (s *simulation) settle() time.Time {
 			return next
 		}
 		if version == s.version && !s.scheduler.hasWork() && (next.IsZero() || next.After(time.Now())) {
-			s.oracle.atRest()
+			if !s.unjudged {
+				s.oracle.atRest()
+			}
 			return next
 		}
 	}
@@ -210,9 +224,12 @@ func (s *simulation) run(length time.Duration) {
 		case <-s.api.arrived:
 		default:
 		}
+		if !s.unjudged {
+			next = earliest(next, time.Now().Add(maxSleep))
+		}
 		select {
 		case <-s.api.arrived:
-		case <-time.After(min(maxSleep, time.Until(earliest(next, end)))):
+		case <-time.After(time.Until(earliest(next, end))):
 		}
 	}
 }

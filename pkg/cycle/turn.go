@@ -26,6 +26,8 @@ type turn struct {
 	// refusal is set if a limit keeps the unit from starting.
 	refusal *core.Refusal
 	plan    *placement.Plan
+	// lenders are the holds that do not apply while it looks for room to borrow.
+	lenders []*cache.Hold
 	// rediagnosed is set if the unit's diagnosis is from this turn.
 	rediagnosed bool
 	// reforming is set if the unit may have other members in its next turn, which comes at once.
@@ -56,13 +58,13 @@ func (c *Cycle) newTurn(u *cache.Unit) *turn {
 func (t *turn) keptOutBy(h *cache.Hold) bool {
 	u, holder := t.unit, h.Unit
 	switch {
-	case holder == u:
+	case holder == u || slices.Contains(t.lenders, h):
 		return false
 	case h.Firm():
 		return true
 	case u.Hold.Firm() || u.RequiredNode() != "" || len(u.Replaced) > 0 || u.TakesSlots():
 		return false // The unit has a right to its room already.
-	case t.core.Before(holder, u):
+	case t.core.Before(holder, u) || t.owes(h):
 		return true
 	default:
 		// A stream of pods from an older application would otherwise starve the holder.

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -23,6 +24,9 @@ const maxComparedDomains = 4
 // PlanHold finds the places on which a unit would fit once running pods have ended, and
 // has least to wait for. It counts on none of the pods in staying, and returns nil if there are none.
 func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) (best []cache.Place) {
+	if !request.FreeBy.IsZero() {
+		return pl.planSoonest(request)
+	}
 	request.Gone = pl.Cache.Ending()
 	domains := pl.Domains(request)
 	// The domain that is held already goes first, so that what has drained there is given up only for a better one.
@@ -86,7 +90,7 @@ func (pl *Planner) drainFor(request Request, staying []*cache.Pod, s strategy) [
 
 func (t *Trial) drain(s strategy) {
 	defer t.Close()
-	d := &drain{Trial: t, byName: s.packing == firstFit}
+	d := &drain{Trial: t, byName: s.packing == firstFit, now: t.planner.Clock.Now()}
 	var previous *cache.Member
 	for _, member := range s.members {
 		m := t.Try(member)
@@ -104,6 +108,7 @@ type drain struct {
 	*Trial
 	// byName is set if the nodes are filled in that order, however long each would take.
 	byName bool
+	now    time.Time
 	// options are the nodes for the present kind of member, the best first.
 	options []option
 }
@@ -112,13 +117,27 @@ type option struct {
 	node *cache.Node
 	size workload.Resources
 	wait float64
+	// freeBy is zero unless the request has a FreeBy.
+	freeBy time.Time
+}
+
+// option reports false if the room is not free by the time that the request asks.
+func (d *drain) option(n *cache.Node, size workload.Resources, list []amount) (option, bool) {
+	o := option{node: n, size: size}
+	if !d.FreeBy.IsZero() {
+		if o.freeBy = d.freeBy(n, list, d.now); o.freeBy.IsZero() || o.freeBy.After(d.FreeBy) {
+			return o, false
+		}
+	}
+	o.wait = d.wait(n, list)
+	return o, true
 }
 
 func (d *drain) compare(a, b option) int {
 	if d.byName {
 		return cmp.Compare(a.node.Name, b.node.Name)
 	}
-	return cmp.Compare(a.wait, b.wait)
+	return cmp.Or(a.freeBy.Compare(b.freeBy), cmp.Compare(a.wait, b.wait))
 }
 
 func (d *drain) rank(m *Try) {
@@ -129,8 +148,11 @@ func (d *drain) rank(m *Try) {
 		}
 		list := amounts(size)
 		for _, n := range d.Nodes() {
-			if size.FitsIn(n.Capacity) && m.CouldUse(n) {
-				d.options = append(d.options, option{n, size, d.wait(n, list)})
+			if !size.FitsIn(n.Capacity) || !m.CouldUse(n) {
+				continue
+			}
+			if o, inTime := d.option(n, size, list); inTime {
+				d.options = append(d.options, o)
 			}
 		}
 	}
@@ -159,9 +181,10 @@ func (d *drain) place(m *Try) bool {
 		if !m.Put(best.node, best.size, nil).IsSuccess() {
 			return false
 		}
-		best.wait = d.wait(best.node, amounts(best.size))
-		at, _ := slices.BinarySearchFunc(d.options, best, d.compare)
-		d.options = slices.Insert(d.options, at, best)
+		if again, inTime := d.option(best.node, best.size, amounts(best.size)); inTime {
+			at, _ := slices.BinarySearchFunc(d.options, again, d.compare)
+			d.options = slices.Insert(d.options, at, again)
+		}
 		return true
 	}
 	return false

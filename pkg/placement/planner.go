@@ -74,6 +74,8 @@ type Request struct {
 	Alternative int
 	// Domain, if it is set, is the one of [Planner.Domains] that the unit must take.
 	Domain *Domain
+	// FreeBy, if it is set, lets a hold take only room that time limits free by then, the soonest first.
+	FreeBy time.Time
 }
 
 // Plan is the outcome of a search for nodes.

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"slices"
 	"time"
 
 	"github.com/bridle-scheduler/bridle/pkg/cache"
@@ -28,4 +29,60 @@ func (t *Trial) freeBy(n *cache.Node, size []amount, now time.Time) time.Time {
 		by = cache.Later(by, cache.FreedBy(n.Timed, a.name, a.value-t.free(n, a.name), now))
 	}
 	return by
+}
+
+// planSoonest is PlanHold for a request that has a FreeBy.
+func (pl *Planner) planSoonest(request Request) (best []cache.Place) {
+	now, compared := pl.Clock.Now(), 0
+	for _, request.Domain = range pl.soonestDomains(request, now) {
+		places := pl.planHold(request, nil)
+		if places == nil {
+			continue
+		}
+		if best == nil || pl.FreeBy(request, places, now).Before(pl.FreeBy(request, best, now)) {
+			best = places
+		}
+		if compared++; compared == maxComparedDomains {
+			break
+		}
+	}
+	return best
+}
+
+// soonestDomains orders [Planner.Domains] by when each has room for the unit's most numerous members, by count alone.
+func (pl *Planner) soonestDomains(request Request, now time.Time) []*Domain {
+	domains := pl.Domains(request)
+	if len(domains) < 2 {
+		return domains
+	}
+	t, by := pl.newTrial(request), map[*Domain]time.Time{}
+	most := slices.MaxFunc(kinds(t.main.members), func(a, b kind) int { return a.count - b.count })
+	for _, d := range domains {
+		var times []time.Time
+		for _, n := range d.nodes {
+			for copies := int64(1); copies <= int64(most.count); copies++ {
+				at := t.freeBy(n, amounts(most.Least().Scale(copies)), now)
+				if at.IsZero() || at.After(request.FreeBy) {
+					break
+				}
+				times = append(times, at)
+			}
+		}
+		if slices.SortFunc(times, time.Time.Compare); len(times) >= most.count {
+			by[d] = times[most.count-1]
+		}
+	}
+	domains = slices.DeleteFunc(domains, func(d *Domain) bool { return by[d].IsZero() })
+	slices.SortStableFunc(domains, func(a, b *Domain) int { return by[a].Compare(by[b]) })
+	return domains
+}
+
+// StillSuit reports whether a unit would still fit the places that it holds, once running pods had ended.
+func (pl *Planner) StillSuit(request Request, places []cache.Place) bool {
+	d := &drain{Trial: pl.NewTrial(request)}
+	defer d.Close()
+	return !slices.ContainsFunc(places, func(place cache.Place) bool {
+		m := d.Try(place.Member)
+		return !m.CouldUse(place.Node) || !d.fitsOnceDrained(m, place.Node, place.Size) || !m.Put(place.Node, place.Size, nil).IsSuccess()
+	})
 }

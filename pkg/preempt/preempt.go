@@ -30,6 +30,8 @@ const (
 	WithinQueue Rule = "withinqueue"
 	DaemonSet   Rule = "daemonset"
 	Quota       Rule = "quota"
+	// Backfill takes held room back from a pod that has outstayed its time limit. It needs no search.
+	Backfill Rule = "backfill"
 )
 
 // Options are what a Preemptor reads.

@@ -8,8 +8,8 @@ import (
 )
 
 // explain shows a unit's cause on each of its pods. The cause of quota may have no Kind.
-func explain(record *cache.Cache, u *cache.Unit, quota cache.Cause) {
-	v, h := &u.Verdict, u.Hold
+func (r *Reporter) explain(u *cache.Unit, quota cache.Cause) {
+	record, v, h := r.cycle.Cache(), &u.Verdict, u.Hold
 	var cause cache.Cause
 	switch d := v.Diagnosis; {
 	case v.Refusal.Kind != "":
@@ -22,9 +22,9 @@ func explain(record *cache.Cache, u *cache.Unit, quota cache.Cause) {
 	case d != nil && d.Cause.Kind == cache.CauseError:
 		cause = d.Cause
 	case quota.Kind != "":
-		cause = withNotes(quota, v, v.Limited != nil)
+		cause = r.withHoldTimes(withNotes(quota, v, v.Limited != nil), u)
 	case d != nil && v.Limited == nil && d.Cause.Kind != "":
-		cause = withNotes(d.Cause, v, true)
+		cause = r.withHoldTimes(withNotes(d.Cause, v, true), u)
 	default:
 		return // Its next turn is near.
 	}

@@ -77,7 +77,7 @@ func (r *Reporter) explainAll() {
 	})
 	quotas := newQuotas(r.cycle.Core())
 	for _, u := range units {
-		explain(record, u, quotas.causeOf(u))
+		r.explain(u, quotas.causeOf(u))
 	}
 	r.count(pods)
 	r.metrics.Holds.Set(float64(len(record.Holds())))

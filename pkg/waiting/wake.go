@@ -83,6 +83,15 @@ func (w *UnschedulablePods) HoldEnded(h *cache.Hold) {
 	}
 }
 
+// HoldLends wakes those of them that may now borrow its room.
+func (w *UnschedulablePods) HoldLends(h *cache.Hold, mayBorrow func(*cache.Unit) bool) {
+	for e := range w.byHold[h] {
+		if mayBorrow(e.unit) {
+			w.wake(e)
+		}
+	}
+}
+
 // PodsChanged wakes the units that have waited for one of the pods to leave its node, if it has.
 func (w *UnschedulablePods) PodsChanged(pods []*cache.Pod) {
 	for _, p := range pods {
