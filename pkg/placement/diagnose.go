@@ -79,6 +79,9 @@ func (t *Trial) diagnosePod(d *cache.Diagnosis) {
 		fit.Diagnosis.PreFilterMsg = s.verdict.Message()
 	}
 	d.Cause = cache.Cause{Kind: cache.CauseCluster, Message: fit.Error(), Gist: "no node: " + strings.Join(sets.List(s.reasons), ";")}
+	if fit.NumAllNodes == 0 {
+		d.Cause.Message = "no nodes available to schedule pods" // kube-scheduler has a message of its own for this.
+	}
 	m.postFilter(s)
 }
 
