@@ -1,6 +1,7 @@
 # Two teams share eight GPUs. Each is guaranteed four, may borrow the rest, and
 # wins its four back by preemption.
 #
+#   kubectl cordon node-3                               # leaves eight of the sandbox's twelve
 #   kubectl apply -n yunikorn -f examples/gpu-teams/queues.yaml
 #   kubectl apply -f examples/gpu-teams/research.yaml   # takes all eight
 #   kubectl apply -f examples/gpu-teams/product.yaml    # wins four back
