@@ -67,3 +67,39 @@ groups:
             Renewal was due 30 days before the end, and the controller's log says why it fails. Check that
             the Secret admission-controller-secrets exists, and that the controller may update it.
             Once the certificate has ended, the API server treats the webhook as down.
+
+  - name: bridle-queues
+    rules:
+      - alert: BridleQueueBelowGuarantee
+        expr: max by (queue, resource) (bridle_queue_resources{state="owed"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} has waited for 30 minutes for {{ $labels.resource }} that it is guaranteed.
+          description: >-
+            `kubectl bridle queues` shows who borrows, and `kubectl bridle why` says why a job of the queue does
+            not preempt. Look for guarantees that add up to more than the cluster, fences, disruption
+            budgets, and a job that is larger than what is left of the guarantee.
+
+      - alert: BridleQueueWaitLong
+        expr: max by (queue) (bridle_queue_oldest_waiting_seconds) > 12 * 3600
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: A job in queue {{ $labels.queue }} has waited for more than 12 hours.
+          description: >-
+            `kubectl bridle jobs` gives its place in line, and `kubectl bridle why` what holds it.
+            A job that could never fit waits until its owner deletes it.
+
+      - alert: BridleHeldRoomIdle
+        expr: >-
+          max by (resource) (bridle_queue_resources{queue="root", state="held"})
+          / max by (resource) (bridle_queue_resources{queue="root", state="max"}) > 0.2
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: More than a fifth of the cluster's {{ $labels.resource }} has stood idle for an hour, held for waiting jobs.
+          description: >-
+            Group bridle_queue_resources{state="held"} by queue. `kubectl bridle why` names the pods in the way of
+            that queue's first job. Jobs with a time limit can use held room meanwhile, and
+            service.holdTimeout says when a hold gives way.

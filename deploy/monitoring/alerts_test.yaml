@@ -43,3 +43,32 @@ tests:
           - {labels: '{alertname="BridleDrift"}', value: 1}
           - {labels: '{alertname="BridleConfigurationRefused"}', value: 1}
           - {labels: '{alertname="BridleCertificateExpiring"}', value: 1}
+
+  - name: busy queues that get their turn
+    interval: 1m
+    input_series:
+      - {series: bridle_leader, values: 1x70}
+      - {series: 'bridle_queue_resources{queue="root.a",resource="gpu",state="owed"}', values: 4x24 stale 4x24 stale 4x18}
+      - {series: 'bridle_queue_resources{queue="root.a",resource="gpu",state="waiting"}', values: 400x70}
+      - {series: 'bridle_queue_oldest_waiting_seconds{queue="root.a"}', values: 0+60x70}
+      - {series: 'bridle_queue_resources{queue="root",resource="gpu",state="held"}', values: 8x70}
+      - {series: 'bridle_queue_resources{queue="root",resource="gpu",state="max"}', values: 64x70}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 70m, exp_samples: []}
+
+  - name: queues that stay in trouble through a takeover
+    interval: 1m
+    input_series:
+      - {series: bridle_leader, values: 1x70}
+      - {series: 'bridle_queue_resources{pod="a",queue="root.a",resource="gpu",state="owed"}', values: 4x55 stale}
+      - {series: 'bridle_queue_resources{pod="b",queue="root.a",resource="gpu",state="owed"}', values: _x56 4x14}
+      - {series: 'bridle_queue_oldest_waiting_seconds{queue="root.a"}', values: 43200+60x70}
+      - {series: 'bridle_queue_resources{queue="root",resource="gpu",state="held"}', values: 16x70}
+      - {series: 'bridle_queue_resources{queue="root",resource="gpu",state="max"}', values: 64x70}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="BridleQueueBelowGuarantee"}', value: 1}
+          - {labels: '{alertname="BridleQueueWaitLong"}', value: 1}
+          - {labels: '{alertname="BridleHeldRoomIdle"}', value: 1}

@@ -37,7 +37,7 @@ type QueueStatus struct {
 	MaxApplications int64           `json:"maxApplications,omitempty"`
 
 	Used v1.ResourceList `json:"used,omitempty"`
-	// Borrowed is the part of Used that is above Guaranteed, in the resources that Guaranteed names.
+	// Borrowed is the part of Used that is above Guaranteed, in the resources that it or a sibling's guarantee names.
 	Borrowed v1.ResourceList `json:"borrowed,omitempty"`
 	// Waiting is what the pods without a node ask for.
 	Waiting v1.ResourceList `json:"waiting,omitempty"`

@@ -58,17 +58,20 @@ func NewUsage(kind UsageKind, day time.Time, part int) *Usage {
 	date := day.UTC().Format(time.DateOnly)
 	return &Usage{
 		TypeMeta:   metav1.TypeMeta{APIVersion: GroupVersion, Kind: string(kind)},
-		ObjectMeta: metav1.ObjectMeta{Name: date + "." + strconv.Itoa(part), Labels: map[string]string{LabelDay: dayNumber(day)}},
+		ObjectMeta: metav1.ObjectMeta{Name: date + "." + strconv.Itoa(part), Labels: map[string]string{LabelDay: strconv.Itoa(dayNumber(day))}},
 		Day:        date,
 	}
 }
 
-// DaysFrom selects the day that a moment is in, and those after it.
-func DaysFrom(first time.Time) string {
-	return fmt.Sprintf("%s>%s", LabelDay, dayNumber(first.UTC().AddDate(0, 0, -1)))
+// Days selects the days that two moments are in, and those between.
+func Days(first, last time.Time) string {
+	return fmt.Sprintf("%s>%d,%s<%d", LabelDay, dayNumber(first)-1, LabelDay, dayNumber(last)+1)
 }
 
 // DaysBefore selects the days before the one that a moment is in.
-func DaysBefore(end time.Time) string { return fmt.Sprintf("%s<%s", LabelDay, dayNumber(end)) }
+func DaysBefore(end time.Time) string { return fmt.Sprintf("%s<%d", LabelDay, dayNumber(end)) }
 
-func dayNumber(moment time.Time) string { return moment.UTC().Format("20060102") }
+func dayNumber(moment time.Time) int {
+	year, month, day := moment.UTC().Date()
+	return year*10000 + int(month)*100 + day
+}

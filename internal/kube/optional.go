@@ -38,8 +38,9 @@ type OptionalKind struct {
 	// Versions are tried in order.
 	Versions []schema.GroupVersionResource
 	// OnlyWith, if it is set, names resources of which one must be served too.
-	OnlyWith      []schema.GroupVersionResource
-	FieldSelector string
+	OnlyWith []schema.GroupVersionResource
+	// Namespace is empty for all of them.
+	Namespace, FieldSelector string
 	// Trim, if it is set, cuts an object down to what is worth keeping in memory. The managed fields go after it.
 	Trim func(*unstructured.Unstructured)
 
@@ -125,7 +126,7 @@ func (o *OptionalKinds) find(ctx context.Context, kind OptionalKind) (Served, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	_, err = o.client.Resource(served.GroupVersionResource).List(ctx, metav1.ListOptions{Limit: 1})
+	_, err = o.client.Resource(served.GroupVersionResource).Namespace(kind.Namespace).List(ctx, metav1.ListOptions{Limit: 1})
 	return served, err
 }
 
@@ -151,7 +152,7 @@ func (o *OptionalKinds) firstServed(versions []schema.GroupVersionResource) (Ser
 func (o *OptionalKinds) watch(ctx context.Context, kind OptionalKind, served Served, listed func()) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	informer := dynamicinformer.NewFilteredDynamicInformer(o.client, served.GroupVersionResource, metav1.NamespaceAll, 0, nil,
+	informer := dynamicinformer.NewFilteredDynamicInformer(o.client, served.GroupVersionResource, kind.Namespace, 0, nil,
 		func(options *metav1.ListOptions) { options.FieldSelector = kind.FieldSelector }).Informer()
 	var mu sync.Mutex
 	locked := func(call func(*unstructured.Unstructured)) func(*unstructured.Unstructured) {

@@ -29,6 +29,7 @@ type Metrics struct {
 	PodsWaiting   *prometheus.GaugeVec
 	Holds         prometheus.Gauge
 	Victims       *prometheus.CounterVec
+	QueueWait     *prometheus.HistogramVec
 	NodePenalties prometheus.Counter
 	Drift         *prometheus.CounterVec
 	EventsDropped prometheus.Counter
@@ -36,14 +37,15 @@ type Metrics struct {
 	ConfigReloads *prometheus.CounterVec
 	ConfigValid   prometheus.Gauge
 
-	factory promauto.Factory
+	registerer prometheus.Registerer
 }
 
 // New registers the metrics.
 func New(registerer prometheus.Registerer) *Metrics {
-	f := promauto.With(prometheus.WrapRegistererWithPrefix("bridle_", registerer))
+	registerer = prometheus.WrapRegistererWithPrefix("bridle_", registerer)
+	f := promauto.With(registerer)
 	m := &Metrics{
-		factory: f,
+		registerer: registerer,
 		StepDuration: f.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "step_duration_seconds", Help: "Time that a step between an allocation and its bind took.",
 			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 12),
@@ -57,6 +59,10 @@ func New(registerer prometheus.Registerer) *Metrics {
 		Victims: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "preemption_victims_total", Help: "Pods that were preempted, by the rule and by the queues that won and lost.",
 		}, []string{"rule", "winner", "loser"}),
+		QueueWait: f.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "queue_wait_seconds", Help: "Time from the creation of a pod to its bind.",
+			Buckets: []float64{2, 10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 48 * 3600},
+		}, []string{"queue"}),
 		NodePenalties: f.NewCounter(prometheus.CounterOpts{
 			Name: "node_penalties_total", Help: "Times that a node was avoided because pods failed on it.",
 		}),
@@ -93,7 +99,17 @@ func (m *Metrics) ObserveStep(step string, took time.Duration, ok bool) {
 
 // Watch registers a gauge whose value is read at each scrape.
 func (m *Metrics) Watch(name, help string, value func() float64) {
-	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+	promauto.With(m.registerer).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+}
+
+// Register adds the metrics of a collector, with Bridle's prefix.
+func (m *Metrics) Register(collector prometheus.Collector) { m.registerer.MustRegister(collector) }
+
+// ForgetQueue drops the series of a queue that has been removed.
+func (m *Metrics) ForgetQueue(path string) {
+	m.QueueWait.DeleteLabelValues(path)
+	m.Victims.DeletePartialMatch(prometheus.Labels{"winner": path})
+	m.Victims.DeletePartialMatch(prometheus.Labels{"loser": path})
 }
 
 // Handler serves Bridle's and core's metrics, and those of the framework's plugins.

@@ -58,6 +58,30 @@ func convertList(list v1.ResourceList) Resources {
 	return result
 }
 
+// List returns the amounts in the names and units of Kubernetes. It keeps zeros.
+func (r Resources) List() v1.ResourceList {
+	list := make(v1.ResourceList, len(r))
+	for name, amount := range r {
+		switch {
+		case name == ResourceCPU:
+			list[v1.ResourceCPU] = *resource.NewMilliQuantity(amount, resource.DecimalSI)
+		case !IsDevice(name) && amount%1024 == 0 && (amount%1000 != 0 || amount%(1<<20) == 0):
+			list[v1.ResourceName(name)] = *resource.NewQuantity(amount, resource.BinarySI)
+		default:
+			list[v1.ResourceName(name)] = *resource.NewQuantity(amount, resource.DecimalSI)
+		}
+	}
+	return list
+}
+
+// InKubernetes gives an amount, or a multiple of one, the name and the unit of Kubernetes.
+func InKubernetes(name string, amount float64) (string, float64) {
+	if name == ResourceCPU {
+		return string(v1.ResourceCPU), amount / 1000
+	}
+	return name, amount
+}
+
 // parseList reads the size of one pod from an annotation.
 func parseList[Text ~string](texts map[string]Text) (v1.ResourceList, error) {
 	return parseListUpTo(texts, MaxPodAmount)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -164,18 +165,11 @@ func (g *TaskGroup) Steer(pod *v1.Pod) *v1.Pod {
 // requests is the inverse of PodResources for a placeholder of the group. It
 // leaves out device classes: in a pod spec they would take a real device.
 func (g *TaskGroup) requests() v1.ResourceList {
-	list := make(v1.ResourceList, len(g.Resources))
-	for name, amount := range g.Resources {
-		switch _, isDevice := deviceClass(name); {
-		case isDevice || name == ResourcePods:
-		case name == ResourceCPU:
-			list[v1.ResourceCPU] = *resource.NewMilliQuantity(amount, resource.DecimalSI)
-		case amount%1000 != 0 && amount%1024 == 0:
-			list[v1.ResourceName(name)] = *resource.NewQuantity(amount, resource.BinarySI)
-		default:
-			list[v1.ResourceName(name)] = *resource.NewQuantity(amount, resource.DecimalSI)
-		}
-	}
+	list := g.Resources.List()
+	maps.DeleteFunc(list, func(name v1.ResourceName, _ resource.Quantity) bool {
+		_, isDevice := deviceClass(string(name))
+		return isDevice || name == ResourcePods
+	})
 	return list
 }
 

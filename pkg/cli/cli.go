@@ -64,5 +64,6 @@ func newCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	flags.StringVar(&p.installation, "bridle-namespace", os.Getenv("BRIDLE_NAMESPACE"),
 		"The namespace that Bridle is installed in, if the cluster has several installations. Defaults to $BRIDLE_NAMESPACE")
 	flags.DurationVar(&p.timeout, "timeout", defaultTimeout, "How long to wait for the scheduler's answer")
+	root.AddCommand(p.queuesCommand(), p.usageCommand())
 	return root
 }

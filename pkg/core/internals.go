@@ -6,9 +6,11 @@ import (
 	"unsafe"
 
 	"github.com/apache/yunikorn-core/pkg/common/resources"
+	"github.com/apache/yunikorn-core/pkg/common/security"
 	"github.com/apache/yunikorn-core/pkg/rmproxy/rmevent"
 	"github.com/apache/yunikorn-core/pkg/scheduler"
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
+	"github.com/apache/yunikorn-core/pkg/scheduler/placement"
 	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
 	"github.com/apache/yunikorn-scheduler-interface/lib/go/si"
 	"github.com/julienschmidt/httprouter"
@@ -32,6 +34,9 @@ func moveTerminatedApp(*scheduler.PartitionContext, string)
 //go:linkname dropExpiredApps github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).cleanupExpiredApps
 func dropExpiredApps(*scheduler.PartitionContext)
 
+//go:linkname placementRules github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).getPlacementManager
+func placementRules(*scheduler.PartitionContext) *placement.AppPlacementManager
+
 //go:linkname canRunApp github.com/apache/yunikorn-core/pkg/scheduler/objects.(*Queue).canRunApp
 func canRunApp(*objects.Queue, string) bool
 
@@ -50,6 +55,13 @@ func compressResponse(http.Handler) http.Handler
 // queuesByApp returns the index in which core leaves completed applications for good.
 func queuesByApp(partition *scheduler.PartitionContext) *objects.AppQueueMapping {
 	return *field[*objects.AppQueueMapping](partition, "appQueueMapping")
+}
+
+// detachedApplication returns as much of an application as the placement rules read. Core's constructor would announce it in an event.
+func detachedApplication(id string, user security.UserGroup, tags map[string]string) *objects.Application {
+	app := &objects.Application{ApplicationID: id}
+	*field[security.UserGroup](app, "user"), *field[map[string]string](app, "tags") = user, tags
+	return app
 }
 
 // setPlaceholderData sets what the REST API shows of a gang, most of whose members never have a placeholder.

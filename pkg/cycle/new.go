@@ -73,6 +73,8 @@ type Cycle struct {
 	checkMaximaAt time.Time
 	// reclaimAt is no later than when the next borrower is due.
 	reclaimAt time.Time
+	// observer is nil until [Cycle.Observe].
+	observer func([]*cache.Pod)
 }
 
 // UseInformers asks for those that a Cycle reads beside the plugins'. Call it before they start.
@@ -148,6 +150,9 @@ func (c *Cycle) Core() *core.Core { return c.core }
 
 // Version changes whenever a report may have.
 func (c *Cycle) Version() uint64 { return c.version }
+
+// Observe has a report told of the pods that have changed, as soon as core has been. It must change nothing.
+func (c *Cycle) Observe(changed func([]*cache.Pod)) { c.observer = changed }
 
 // Pause ends the giving of turns. Events are still taken in.
 func (c *Cycle) Pause() { c.open = false }

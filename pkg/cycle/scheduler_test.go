@@ -53,6 +53,7 @@ func TestMain(m *testing.M) {
 type scheduler struct {
 	cycle    *cycle.Cycle
 	reporter *report.Reporter
+	recount  recount
 	api      *api
 	cancel   context.CancelFunc
 
@@ -100,7 +101,7 @@ func startScheduler(client *api, cfg *config.Config, congested func() bool, reco
 	must(err)
 	s.reporter = report.New(s.cycle)
 	client.cluster.follow(s.cycle.OptionalKinds())
-	must(s.cycle.Watch(ctx, nil, func() {}))
+	must(s.cycle.Watch(ctx, nil, func() { s.recount.start(s.cycle) }))
 	return s
 }
 

@@ -33,6 +33,9 @@ func (c *Cycle) apply(changes cache.Changes) {
 		c.waiting.Remove(u)
 	}
 	effects := c.core.Sync(changes)
+	if c.observer != nil && len(changes.Pods) > 0 {
+		c.observer(changes.Pods)
+	}
 	for _, u := range changes.Units {
 		if u.Waiting() {
 			u.Verdict.Tried = false

@@ -209,6 +209,7 @@ func (s *simulation) settle() time.Time {
 			if !s.unjudged {
 				s.oracle.atRest()
 			}
+			s.scheduler.recount.check(s.oracle)
 			return next
 		}
 	}

@@ -2,6 +2,8 @@ package shim
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +20,7 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/cycle"
 	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
 	"github.com/bridle-scheduler/bridle/pkg/report"
+	"github.com/bridle-scheduler/bridle/pkg/report/usage"
 )
 
 // Together these stay within a pod's usual grace period of 30 seconds.
@@ -34,6 +37,8 @@ type leader struct {
 	cycle    *cycle.Cycle
 	reporter *report.Reporter
 	writer   *kube.Writer
+	// usage is nil until the leader has recovered.
+	usage atomic.Pointer[usage.Keeper]
 }
 
 // lead schedules until stop ends, and then settles the binds in flight. If ctx
@@ -91,6 +96,7 @@ func (l *leader) start(scheduling context.Context) error {
 	go l.loop.Run(l.ctx, l.cycle.Step, l.reporter.Step)
 	l.kinds.Follow(scheduling, l.cycle.OptionalKinds()...)
 	return l.cycle.Watch(scheduling, l.finishedOriginators(scheduling), func() {
+		l.reportQueues()
 		l.status.lead(rest)
 		l.log.Info("Scheduling")
 	})
@@ -139,6 +145,11 @@ func (l *leader) drain() {
 	}
 	ctx, cancel = context.WithTimeout(l.ctx, flushTimeout)
 	defer cancel()
+	var storing sync.WaitGroup
+	defer storing.Wait()
+	if keeper := l.usage.Load(); keeper != nil {
+		storing.Go(func() { keeper.Flush(ctx) })
+	}
 	// The last binds have their events once the loop has got this far.
 	if dispatcher.Do(ctx, l.loop, func() {}) == nil {
 		l.recorder.Flush(ctx)

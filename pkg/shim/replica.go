@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -45,6 +46,7 @@ type replica struct {
 	limiter  *kube.Limiter
 	client   kubernetes.Interface
 	dynamic  dynamic.Interface
+	metadata metadata.Interface
 	recorder *kube.Recorder
 	kinds    *kube.OptionalKinds
 	settings *settings
@@ -131,6 +133,9 @@ func (r *replica) warmUp(life, stop context.Context) error {
 		return err
 	}
 	if r.dynamic, err = dynamic.NewForConfig(limited); err != nil {
+		return err
+	}
+	if r.metadata, err = metadata.NewForConfig(limited); err != nil {
 		return err
 	}
 	if r.kinds, err = kube.NewOptionalKinds(r.base); err != nil {
