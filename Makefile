@@ -23,8 +23,8 @@ unit_tests = linked=$$(go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./.
 	echo "$$linked" | grep -E $(1) '$(SERVERS)' | sed -n '\,^[^ ]*/bridle/test/,d; s/^\([^ ]*\)\.test .*/\1/p' | \
 	xargs -r -t go test -vet=off $(2)
 
-# Runs the suites in mode $(1), by default the specs with the labels $(2).
-suites = BRIDLE_BIN='$(BIN)' BRIDLE_MODE=$(1) $(GINKGO) -r --procs=$(PROCS) --vet=off --keep-going \
+# Runs the suites in mode $(1), by default the specs with the labels $(2), on the programs in $(3) or in bin/.
+suites = BRIDLE_BIN='$(or $(3),$(BIN))' BRIDLE_MODE=$(1) $(GINKGO) -r --procs=$(PROCS) --vet=off --keep-going \
 	$${FOCUS:+--focus="$$FOCUS"} --label-filter="$${LABELS:-$(2)}" $(GINKGO_FLAGS) ./test/e2e
 
 .PHONY: build

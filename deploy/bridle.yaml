@@ -223,6 +223,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
+  # It leaves a DaemonSet's pod alone if the node is outside service.nodeSelector.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [bridle-admission-controller]
@@ -234,7 +238,9 @@ rules:
   # Some clusters let only those who may delete an object give it an owner.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [yunikorn-admission-controller-mutations, yunikorn-admission-controller-validations]
+    resourceNames:
+      - yunikorn-admission-controller-mutations
+      - yunikorn-admission-controller-validations
     verbs: [get, update, delete]
   # It notes there who may name any user.
   - apiGroups: [admissionregistration.k8s.io]
@@ -572,7 +578,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: yunikorn-admission-controller
-          image: "localhost/bridle:admission-0.1.0"
+          image: "localhost/bridle:admission-0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - "--scheduler-service-account=yunikorn-admin"
@@ -650,7 +656,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: yunikorn-scheduler-k8s
-          image: "localhost/bridle:scheduler-0.1.0"
+          image: "localhost/bridle:scheduler-0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - --standby-token-file=/var/run/secrets/bridle/token
@@ -779,14 +785,26 @@ spec:
         resources: [cronjobs, jobs]
   variables:
     # The lists that follow have two items: the pod or its template as it is sent, and as it was.
-    - name: metadata
+    - name: pods
       expression: >-
         [dyn(object), dyn(oldObject)].map(o,
           o == null ? optional.none() :
-          request.kind.kind in ['Pod', 'Binding'] ? o.?metadata :
-          request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.?metadata :
-          o.?spec.?template.?metadata
-        ).map(m, m.orValue({}))
+          request.kind.kind in ['Pod', 'Binding'] ? optional.of(o) :
+          request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template :
+          o.?spec.?template
+        ).map(p, p.orValue({}))
+    # A pod is the installation's whose scheduler it names, or else its namespace's. A binding names none, and is checked by all.
+    - name: areOurs
+      expression: >-
+        variables.pods.map(p, p.?spec.?schedulerName.orValue('')).map(name,
+          request.kind.kind == 'Binding' ||
+          name in params.metadata.?annotations[?'bridle/schedulers'].orValue("yunikorn").split(',') ||
+          name != 'yunikorn' && !name.startsWith('bridle-') &&
+          namespaceObject.metadata.?labels[?'bridle.dev/installation'].orValue('') == "")
+    # What is not ours counts as empty, so a template that comes from another installation is checked as a new one.
+    - name: metadata
+      expression: >-
+        [0, 1].map(i, variables.areOurs[0] && variables.areOurs[i] ? variables.pods[i].?metadata.orValue({}) : {})
     - name: stamps
       expression: variables.metadata.map(m, m.?annotations[?'yunikorn.apache.org/user.info'].orValue(''))
     - name: usernameLabels

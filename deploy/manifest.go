@@ -9,3 +9,8 @@ import _ "embed" // for the manifest
 //
 //go:embed bridle.yaml
 var Manifest string
+
+// PluginConfiguration is what the image for plugin mode passes as --config.
+//
+//go:embed scheduler-config.yaml
+var PluginConfiguration string

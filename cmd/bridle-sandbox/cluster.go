@@ -23,20 +23,46 @@ const (
 	stopTimeout  = 30 * time.Second
 )
 
-// clusterFlags are the flags that up and demo share.
-type clusterFlags struct {
-	scheduler       string
-	schedulerConfig string
+// apiFlags say which API a cluster serves.
+type apiFlags struct {
 	emulatedVersion string
 	podGroups       bool
 }
 
+func (f *apiFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.emulatedVersion, "emulated-version", "", emulatedVersionUsage)
+	flags.BoolVar(&f.podGroups, "pod-groups", false, "serve the native, Volcano and coscheduling PodGroups, and the kinds that describe topology")
+}
+
+// start returns a furnished cluster, which the caller stops.
+func (f *apiFlags) start(ctx context.Context, opts sandbox.Options) (*sandbox.Cluster, error) {
+	opts.EmulatedVersion, opts.NativeGroups = f.emulatedVersion, f.podGroups
+	cluster, err := sandbox.Start(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	if err = cluster.Furnish(ctx); err == nil && f.podGroups {
+		err = cluster.InstallKinds(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, cluster.Stop())
+	}
+	return cluster, nil
+}
+
+// clusterFlags are the flags that up and demo share.
+type clusterFlags struct {
+	apiFlags
+	scheduler       string
+	schedulerConfig string
+}
+
 func (f *clusterFlags) addTo(cmd *cobra.Command) {
+	f.apiFlags.addTo(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.scheduler, "scheduler", "", "the scheduler to run (default: yunikorn-scheduler beside this program)")
 	flags.StringVar(&f.schedulerConfig, "scheduler-config", "", "a KubeSchedulerConfiguration for the scheduler")
-	flags.StringVar(&f.emulatedVersion, "emulated-version", "", emulatedVersionUsage)
-	flags.BoolVar(&f.podGroups, "pod-groups", false, "serve the native, Volcano and coscheduling PodGroups, and the kinds that describe topology")
 }
 
 // running is a furnished cluster whose scheduler is ready.
@@ -61,18 +87,10 @@ func (f *clusterFlags) run(cmd *cobra.Command, configMaps []sandbox.Object, use 
 
 	cmd.PrintErrln("Starting etcd, kube-apiserver, the controllers and the scheduler...")
 	var r running
-	if r.cluster, err = sandbox.Start(ctx, sandbox.Options{Program: self, EmulatedVersion: f.emulatedVersion, NativeGroups: f.podGroups}); err != nil {
+	if r.cluster, err = f.start(ctx, sandbox.Options{Program: self}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.cluster.Stop()) }()
-	if err := r.cluster.Furnish(ctx); err != nil {
-		return err
-	}
-	if f.podGroups {
-		if err := r.cluster.InstallKinds(ctx); err != nil {
-			return err
-		}
-	}
 	if r.proxy, err = r.cluster.NewProxy(); err != nil {
 		return err
 	}

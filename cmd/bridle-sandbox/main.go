@@ -20,7 +20,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(upCommand(), demoCommand(), serveCommand())
+	root.AddCommand(upCommand(), bareCommand(), demoCommand(), serveCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	err := root.ExecuteContext(ctx)

@@ -41,6 +41,7 @@ func serveCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&dir, "dir", "", "an empty directory for the credentials and etcd's data")
 	flags.BoolVar(&controllers, "controllers", true, "run the controllers")
+	flags.BoolVar(&opts.DefaultScheduler, "default-scheduler", false, "run kube-scheduler too")
 	flags.StringVar(&opts.EmulatedVersion, "emulated-version", "", emulatedVersionUsage)
 	flags.StringArrayVar(&opts.APIServerFlags, "apiserver-flag", nil, "a further flag for kube-apiserver; may be repeated")
 	return cmd

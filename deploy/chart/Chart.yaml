@@ -2,5 +2,5 @@ apiVersion: v2
 name: bridle
 description: A Kubernetes scheduler on the Apache YuniKorn core, with its admission controller
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0

@@ -1,12 +1,15 @@
 # The names follow Apache YuniKorn's chart, so that its values files carry over.
 # Values at the top level are the scheduler's.
 
+# Names a further installation in a cluster that has one. Its scheduler is bridle-NAME.
+installation: ""
+
 # One replica schedules and the others stand by.
 replicaCount: 2
 serviceAccount: yunikorn-admin
 imagePullSecrets: []
 
-# An empty tag stands for the one that `make images` gives, such as scheduler-0.1.0.
+# An empty tag stands for the one that `make images` gives, such as scheduler-0.2.0.
 image:
   repository: localhost/bridle
   tag: ""

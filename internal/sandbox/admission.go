@@ -82,13 +82,16 @@ func (c *Cluster) awaitPolicy(ctx context.Context, namespace string) error {
 
 // StartAdmission starts a controller that registers its own port, and does not wait until it is ready.
 func (c *Cluster) StartAdmission(opts AdmissionOptions) (*Admission, error) {
+	opts.Args = append([]string{"--policy-binding=" + AdmissionPolicy}, opts.Args...)
+	return c.startWebhook(opts)
+}
+
+func (c *Cluster) startWebhook(opts AdmissionOptions) (*Admission, error) {
 	port, err := process.ReservePort()
 	if err != nil {
 		return nil, err
 	}
-	args := append([]string{
-		"--listen-address=" + port.Address(), "--webhook-url=https://" + port.Address(), "--policy-binding=" + AdmissionPolicy,
-	}, opts.Args...)
+	args := append([]string{"--listen-address=" + port.Address(), "--webhook-url=https://" + port.Address()}, opts.Args...)
 	child, err := c.StartClient(opts.Program, opts.Kubeconfig, opts.Namespace, args, nil)
 	if err != nil {
 		port.Release()

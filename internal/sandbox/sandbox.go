@@ -51,6 +51,8 @@ type Options struct {
 	NoDefinitions bool
 	// NoControllers leaves out the real controllers.
 	NoControllers bool
+	// DefaultScheduler adds kube-scheduler, which the chart's own pods need.
+	DefaultScheduler bool
 	// NoSimulators leaves out the kubelets, the GPU driver and the provisioner.
 	NoSimulators bool
 }
@@ -168,6 +170,9 @@ func (c *Cluster) startControlPlane(ctx context.Context, opts Options) (err erro
 		"--dir=" + string(c.credentials()),
 		"--emulated-version=" + opts.EmulatedVersion,
 		fmt.Sprintf("--controllers=%t", !opts.NoControllers),
+	}
+	if opts.DefaultScheduler {
+		args = append(args, "--default-scheduler")
 	}
 	flags := opts.APIServerFlags
 	if opts.NativeGroups {

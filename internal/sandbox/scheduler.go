@@ -66,11 +66,11 @@ func (c *Cluster) StartClient(program, kubeconfig, namespace string, args, env [
 }
 
 // WaitUntilReady fails with the end of the log if the scheduler exits first.
-func (s *Scheduler) WaitUntilReady(ctx context.Context) error {
-	return s.WaitFor(ctx, func(ctx context.Context) error {
-		_, err := Fetch(ctx, s.HealthURL+"/readyz")
-		return err
-	})
+func (s *Scheduler) WaitUntilReady(ctx context.Context) error { return s.WaitFor(ctx, s.isReady) }
+
+func (s *Scheduler) isReady(ctx context.Context) error {
+	_, err := Fetch(ctx, s.HealthURL+"/readyz")
+	return err
 }
 
 // Fetch returns the body at a URL, and an error for any status but 200.

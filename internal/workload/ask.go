@@ -51,7 +51,7 @@ func NewAsk(pod *v1.Pod, pc *schedulingv1.PriorityClass, opts Options) (*Ask, []
 		Placeholder:   readPlaceholderMarker(pod, &w),
 		Preemptible:   preemptible(pod, pc, &w),
 		MayPreempt:    pod.Spec.PreemptionPolicy == nil || *pod.Spec.PreemptionPolicy != v1.PreemptNever,
-		RequiredNode:  requiredNode(pod),
+		RequiredNode:  RequiredNode(pod),
 		Created:       pod.CreationTimestamp.Time,
 		Tags:          allocationTags(pod),
 		Topology:      readTopology(pod, &w),
@@ -89,8 +89,8 @@ func preemptible(pod *v1.Pod, pc *schedulingv1.PriorityClass, w *warnings) bool 
 	return text != "false"
 }
 
-// requiredNode reads the node affinity by which the DaemonSet controller pins a pod.
-func requiredNode(pod *v1.Pod) string {
+// RequiredNode reads the node affinity by which the DaemonSet controller pins a pod.
+func RequiredNode(pod *v1.Pod) string {
 	affinity := pod.Spec.Affinity
 	if affinity == nil || affinity.NodeAffinity == nil || !ownedByKind(pod, "DaemonSet") {
 		return ""

@@ -26,6 +26,9 @@ type Progress struct {
 	Error, LacksPods, PastQuota bool
 }
 
+// HasPods reports whether the group has any pod, finished or not.
+func (p Progress) HasPods() bool { return p.Waiting+p.Placed+p.Succeeded+p.Failed > 0 }
+
 // StatusPatch returns the patch that shows some progress in the group's own terms, or nil if there is nothing
 // to write. The status of a coscheduling group is its controller's, and kube-scheduler writes none on a composite.
 func (g *PodGroup) StatusPatch(progress Progress, now time.Time) (types.PatchType, []byte) {

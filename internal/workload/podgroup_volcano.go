@@ -140,6 +140,8 @@ type volcanoStatus struct {
 	Failed     int                `json:"failed"`
 }
 
+const reasonNotEnoughTasks = "NotEnoughTasks"
+
 type volcanoCondition struct {
 	Type               string             `json:"type"`
 	Status             v1.ConditionStatus `json:"status"`
@@ -149,6 +151,20 @@ type volcanoCondition struct {
 	Message            string             `json:"message,omitempty"`
 }
 
+// ShowsPods reports whether a Volcano group's status was written by a scheduler that had pods of it.
+func (g *PodGroup) ShowsPods() bool {
+	stored, _ := decodeField[volcanoStatus](g.Object, "status")
+	switch stored.Phase {
+	case "":
+		return false
+	case "Pending":
+		return len(stored.Conditions) > 0 && stored.Conditions[0].Reason == reasonNotEnoughTasks
+	case "Inqueue":
+		return len(stored.Conditions)+stored.Running+stored.Succeeded+stored.Failed > 0
+	}
+	return true
+}
+
 // volcanoStatus returns nil if the stored one is right. Operators make no pods for a group that
 // is Pending, so only one that its namespace could never hold has that phase.
 func (g *PodGroup) volcanoStatus(progress Progress, now metav1.Time) *volcanoStatus {
@@ -156,7 +172,7 @@ func (g *PodGroup) volcanoStatus(progress Progress, now metav1.Time) *volcanoSta
 	status := volcanoStatus{Phase: "Inqueue", Running: progress.Running, Succeeded: progress.Succeeded, Failed: progress.Failed}
 	condition := volcanoCondition{Type: "Unschedulable", Status: v1.ConditionTrue, Reason: "NotEnoughResources", Message: progress.Message}
 	if progress.LacksPods {
-		condition.Reason = "NotEnoughTasks"
+		condition.Reason = reasonNotEnoughTasks
 	}
 	quorum := progress.Placed+progress.Succeeded+progress.Failed >= max(1, g.Quorum.Pods)
 	switch {

@@ -30,6 +30,7 @@ const requestTimeout = 30 * time.Second
 type options struct {
 	// namespace holds the controller, its Secret and the ConfigMaps.
 	namespace     string
+	installation  installation
 	listenAddress string
 	// webhookURL, if set, is registered in place of the Service.
 	webhookURL baseURL
@@ -71,7 +72,7 @@ func run(ctx context.Context, client kubernetes.Interface, loggers *logging.Logg
 	}
 	go keeper.run(background)
 	if opts.policyBinding != "" {
-		go keepPolicyInformed(background, client, opts.policyBinding, cluster, loggers.Named("admission.webhook"))
+		go keepPolicyInformed(background, client, opts, cluster, loggers.Named("admission.webhook"))
 	}
 
 	server := &http.Server{

@@ -105,6 +105,11 @@ func (c *cluster) PriorityClass(ctx context.Context, name string) (*schedulingv1
 	return getIfExists(ctx, c.client.SchedulingV1().PriorityClasses().Get, name)
 }
 
+// Node always asks the API server, since it is needed only for the pods of DaemonSets.
+func (c *cluster) Node(ctx context.Context, name string) (*v1.Node, error) {
+	return getIfExists(ctx, c.client.CoreV1().Nodes().Get, name)
+}
+
 // ConfigMap always asks the API server, since the two are often applied together.
 func (c *cluster) ConfigMap(ctx context.Context, name string) (*v1.ConfigMap, error) {
 	return getIfExists(ctx, c.client.CoreV1().ConfigMaps(c.namespace).Get, name)

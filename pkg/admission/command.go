@@ -55,6 +55,7 @@ cluster, KUBECONFIG names the credentials. SIGUSR1 renews the certificates.`,
 	flags := command.Flags()
 	flags.StringVar(&opts.listenAddress, "listen-address", ":9089", "address of the webhooks, /health and /metrics, all HTTPS")
 	flags.Var(&opts.webhookURL, "webhook-url", "register this https://host:port in place of the Service")
+	flags.Var(&opts.installation, "installation", "the name of this installation, if it is not the cluster's default one")
 	flags.BoolVar(&opts.failClosed, "fail-closed", false, "refuse tenants' pods and workloads while no replica answers")
 	flags.StringVar(&opts.schedulerServiceAccount, "scheduler-service-account", "yunikorn-admin",
 		"service account in NAMESPACE that may create placeholders for any user")

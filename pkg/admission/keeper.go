@@ -142,7 +142,10 @@ func (k *keeper) reissue(ctx context.Context) error {
 // publish registers the webhooks with the authorities in use.
 func (k *keeper) publish(ctx context.Context) error {
 	c := k.current.Load()
-	r := registration{endpoint: c.endpoint, bundle: c.authorities.Bundle(), failClosed: k.opts.failClosed}
+	r := registration{
+		endpoint: c.endpoint, bundle: c.authorities.Bundle(), failClosed: k.opts.failClosed,
+		installation: k.opts.installation, schedulerNames: k.config().SchedulerNames,
+	}
 	if err := r.apply(ctx, k.client, k.opts.ownerClusterRole); err != nil {
 		return err
 	}

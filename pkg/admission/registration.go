@@ -43,8 +43,11 @@ func (e endpoint) hosts() []string {
 // registration is the wanted state of both webhook configurations.
 type registration struct {
 	endpoint
-	bundle     []byte
-	failClosed bool
+	bundle       []byte
+	failClosed   bool
+	installation installation
+	// schedulerNames are those of the configuration.
+	schedulerNames []string
 }
 
 // apply creates or repairs the configurations. The API server ignores an
@@ -60,12 +63,12 @@ func (r registration) apply(ctx context.Context, client kubernetes.Interface, ow
 	}
 
 	api := client.AdmissionregistrationV1()
-	err := upsert(ctx, api.ValidatingWebhookConfigurations(), validationsName, owners,
+	err := upsert(ctx, api.ValidatingWebhookConfigurations(), r.installation.objectName(validationsName), owners,
 		func(c *registrationv1.ValidatingWebhookConfiguration) { c.Webhooks = r.validating() })
 	if err != nil {
 		return err
 	}
-	return upsert(ctx, api.MutatingWebhookConfigurations(), mutationsName, owners,
+	return upsert(ctx, api.MutatingWebhookConfigurations(), r.installation.objectName(mutationsName), owners,
 		func(c *registrationv1.MutatingWebhookConfiguration) { c.Webhooks = r.mutating() })
 }
 
@@ -75,13 +78,14 @@ func (r registration) mutating() []registrationv1.MutatingWebhook {
 		ClientConfig: r.clientConfig(review.MutatePath),
 		Rules: rules([]string{"", "apps", "batch"},
 			"pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs", "replicationcontrollers"),
+		NamespaceSelector:       &metav1.LabelSelector{},
 		FailurePolicy:           new(registrationv1.Ignore),
 		SideEffects:             new(registrationv1.SideEffectClassNone),
 		TimeoutSeconds:          new(int32(webhookTimeout / time.Second)),
 		AdmissionReviewVersions: []string{"v1"},
 	}
 	if !r.failClosed {
-		return []registrationv1.MutatingWebhook{all}
+		return r.installation.narrow(all, r.schedulerNames)
 	}
 
 	// The cluster's own pods, and ours, must be able to start while no replica runs.
@@ -89,7 +93,7 @@ func (r registration) mutating() []registrationv1.MutatingWebhook {
 	tenants, system := all, all
 	tenants.NamespaceSelector, tenants.FailurePolicy = byName(metav1.LabelSelectorOpNotIn, essential...), new(registrationv1.Fail)
 	system.NamespaceSelector, system.Name = byName(metav1.LabelSelectorOpIn, essential...), "admission-webhook.yunikorn.mutate-system-pods"
-	return []registrationv1.MutatingWebhook{tenants, system}
+	return append(r.installation.narrow(tenants, r.schedulerNames), r.installation.narrow(system, r.schedulerNames)...)
 }
 
 // validating always fails open: the scheduler checks its configuration too.

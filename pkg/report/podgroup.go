@@ -9,6 +9,8 @@ import (
 type written struct {
 	spec     *workload.PodGroup
 	progress workload.Progress
+	// hadPods is set once a pod of ours has named the group.
+	hadPods bool
 }
 
 // writeGroups brings the status of our PodGroups up to date.
@@ -20,8 +22,13 @@ func (r *Reporter) writeGroups() {
 		if served.Empty() {
 			continue
 		}
-		now := written{spec, record.Progress(group)}
+		progress := record.Progress(group)
+		now := written{spec, progress, progress.HasPods() || before[spec.GroupKey].hadPods}
 		if r.groups[spec.GroupKey] = now; now == before[spec.GroupKey] {
+			continue
+		}
+		// The pods that the status tells of are then another scheduler's, which would write it back without end.
+		if !now.hadPods && spec.ShowsPods() {
 			continue
 		}
 		if kind, patch := spec.StatusPatch(now.progress, r.clock.Now()); patch != nil {

@@ -8,11 +8,14 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/claims"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
 const (
@@ -55,14 +58,30 @@ func (r *replica) revokeRequests(ctx, stop context.Context) {
 
 	factory, names := r.host.Informers(), r.settings.current().SchedulerNames
 	pods, _ := factory.Core().V1().Pods().Lister().List(labels.Everything()) // A lister cannot fail.
+	// isOurs has the waiting pods and their claims. Those of other schedulers may have writes of their own on the way.
+	isOurs := map[types.UID]bool{}
 	for _, pod := range pods {
-		if pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0 && slices.Contains(names, pod.Spec.SchedulerName) {
+		if pod.Spec.NodeName != "" || len(pod.Spec.SchedulingGates) > 0 {
+			continue
+		}
+		ours := slices.Contains(names, pod.Spec.SchedulerName)
+		if ours {
 			revoke(func() error { return kube.RevokeBinds(ctx, r.client, pod) })
+		}
+		// A claim that was made for a pod's extended resources names the pod, not the other way round.
+		isOurs[pod.UID] = ours
+		for _, claim := range predicates.Claims(r.host.Framework(), pod) {
+			isOurs[claim.UID] = isOurs[claim.UID] || ours
 		}
 	}
 	all, _ := factory.Resource().V1().ResourceClaims().Lister().List(labels.Everything())
 	for _, claim := range all {
-		if claims.AwaitsAllocation(claim) {
+		ours, wanted := isOurs[claim.UID]
+		if owner := metav1.GetControllerOf(claim); owner != nil && !wanted {
+			ours, wanted = isOurs[owner.UID]
+		}
+		// A claim that no pod waits for may be one whose pod was deleted under the last leader.
+		if claims.AwaitsAllocation(claim) && (ours || !wanted) {
 			revoke(func() error {
 				_, err := claims.RevokeAllocation(ctx, r.client, claim)
 				return err

@@ -155,8 +155,11 @@ schedulerConfiguration: "kind: KubeSchedulerConfiguration"
 			"yunikornDefaults: {log: {level: debug}}":           "yunikornDefaults",
 			"yunikornDefaults: {service.leaderElection: false}": "replicaCount must be 1",
 			"image: {repository: apache/yunikorn}":              "set its repository and tag to Bridle's",
-			"goMemoryLimit: 2Gi":                                "goMemoryLimit",
-			"resources: {limits: {memory: 2GB}}":                "is not a size",
+			"installation: gpu":                                 "needs nodes of its own",
+			"installation: My_Pool":                             "installation",
+			"{installation: gpu, yunikornDefaults: {service.nodeSelector: gpu, service.schedulerNames: mine}}": "must begin with bridle-gpu",
+			"goMemoryLimit: 2Gi":                 "goMemoryLimit",
+			"resources: {limits: {memory: 2GB}}": "is not a size",
 		} {
 			Expect(helmRelease("template", chart, "--kube-version=1.34.0", helmValues(values))).To(MatchError(ContainSubstring(cause)))
 		}

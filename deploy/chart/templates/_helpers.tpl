@@ -10,6 +10,16 @@ app: yunikorn
 app.kubernetes.io/name: bridle
 {{- end }}
 
+{{/* The name of a cluster-wide object, from (list $ name). Each installation has its own. */}}
+{{- define "bridle.name" -}}
+{{ list (index . 1) (index . 0).Values.installation | compact | join "-" }}
+{{- end }}
+
+{{/* The scheduler name by which a pod in any namespace asks for this installation. */}}
+{{- define "bridle.schedulerName" -}}
+{{ with .Values.installation }}bridle-{{ . }}{{ else }}yunikorn{{ end }}
+{{- end }}
+
 {{/* The metadata of an object in the release's namespace, from (list $ name). */}}
 {{- define "bridle.metadata" -}}
 name: {{ index . 1 | quote }}
@@ -34,6 +44,9 @@ Apache's chart makes some objects by hooks. Helm would refuse to adopt them, so 
   {{- $_ := set $deprecated (print "admissionController.filtering." .) (get $.Values.admissionController .) }}
 {{- end }}
 {{- $data := dict "service.leaderElection" "true" }}
+{{- if .Values.installation }}
+  {{- $_ := set $data "service.schedulerNames" (include "bridle.schedulerName" .) }}
+{{- end }}
 {{- range $key, $value := $deprecated }}
   {{- if $value }}{{ $_ := set $data $key $value }}{{ end }}
 {{- end }}
@@ -155,6 +168,7 @@ spec:
 {{- $role := index . 1 }}
 {{- $account := index . 2 }}
 {{- range $scope := list "Cluster" "" }}
+{{- $role := $scope | empty | ternary $role (include "bridle.name" (list $root $role)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $scope }}RoleBinding

@@ -3,7 +3,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: bridle-admission-controller
+  name: {{ include "bridle.name" (list . "bridle-admission-controller") }}
   labels: {{- include "bridle.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
@@ -12,9 +12,13 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
+  # It leaves a DaemonSet's pod alone if the node is outside service.nodeSelector.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
-    resourceNames: [bridle-admission-controller]
+    resourceNames: [{{ include "bridle.name" (list . "bridle-admission-controller") }}]
     verbs: [get]
   # A right to create cannot be limited to a name.
   - apiGroups: [admissionregistration.k8s.io]
@@ -23,12 +27,14 @@ rules:
   # Some clusters let only those who may delete an object give it an owner.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [yunikorn-admission-controller-mutations, yunikorn-admission-controller-validations]
+    resourceNames:
+      - {{ include "bridle.name" (list . "yunikorn-admission-controller-mutations") }}
+      - {{ include "bridle.name" (list . "yunikorn-admission-controller-validations") }}
     verbs: [get, update, delete]
   # It notes there who may name any user.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicybindings]
-    resourceNames: [bridle-identity]
+    resourceNames: [{{ include "bridle.name" (list . "bridle-identity") }}]
     verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

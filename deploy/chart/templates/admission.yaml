@@ -23,8 +23,11 @@ spec:
           {{- include "bridle.image" (list . $values.image "admission") | nindent 10 }}
           args:
             - {{ print "--scheduler-service-account=" .Values.serviceAccount | quote }}
-            - --owner-cluster-role=bridle-admission-controller
-            - --policy-binding=bridle-identity
+            - --owner-cluster-role={{ include "bridle.name" (list . "bridle-admission-controller") }}
+            - --policy-binding={{ include "bridle.name" (list . "bridle-identity") }}
+            {{- with .Values.installation }}
+            - --installation={{ . }}
+            {{- end }}
             {{- if $values.failClosed }}
             - --fail-closed
             {{- end }}

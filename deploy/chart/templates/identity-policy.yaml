@@ -10,6 +10,8 @@
   {{- $users = ".*" }}
 {{- end }}
 {{- $trusted := dict "users" $users "groups" (include "bridle.expressions" (get $settings (print $access "externalGroups"))) }}
+{{- $name := include "bridle.name" (list . "bridle-identity") }}
+{{- $schedulers := append (regexFindAll `[^,\s]+` (get $settings "service.schedulerNames") -1) (include "bridle.schedulerName" .) | uniq | join "," | toJson }}
 {{- $string := `"(?:[^"\\]|\\.)*"` }}
 {{- /* Go writes these characters in JSON as escapes, and other programs do not. */}}
 {{- $escape := `replace('<', r'\u003c').replace('>', r'\u003e').replace('&', r'\u0026').replace('\u2028', r'\u2028').replace('\u2029', r'\u2029')` -}}
@@ -17,7 +19,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: bridle-identity
+  name: {{ $name }}
   labels: {{- include "bridle.labels" . | nindent 4 }}
 spec:
   failurePolicy: Fail
@@ -40,14 +42,30 @@ spec:
         resources: [cronjobs, jobs]
   variables:
     # The lists that follow have two items: the pod or its template as it is sent, and as it was.
-    - name: metadata
+    - name: pods
       expression: >-
         [dyn(object), dyn(oldObject)].map(o,
           o == null ? optional.none() :
-          request.kind.kind in ['Pod', 'Binding'] ? o.?metadata :
-          request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template.?metadata :
-          o.?spec.?template.?metadata
-        ).map(m, m.orValue({}))
+          request.kind.kind in ['Pod', 'Binding'] ? optional.of(o) :
+          request.kind.kind == 'CronJob' ? o.?spec.?jobTemplate.?spec.?template :
+          o.?spec.?template
+        ).map(p, p.orValue({}))
+    # A pod is the installation's whose scheduler it names, or else its namespace's. A binding names none, and is checked by all.
+    - name: areOurs
+      expression: >-
+        variables.pods.map(p, p.?spec.?schedulerName.orValue('')).map(name,
+          request.kind.kind == 'Binding' ||
+          {{- if .Values.embedAdmissionController }}
+          name in params.metadata.?annotations[?'bridle/schedulers'].orValue({{ $schedulers }}).split(',') ||
+          {{- else }}
+          name in {{ $schedulers }}.split(',') ||
+          {{- end }}
+          name != 'yunikorn' && !name.startsWith('bridle-') &&
+          namespaceObject.metadata.?labels[?'bridle.dev/installation'].orValue('') == {{ .Values.installation | default "" | toJson }})
+    # What is not ours counts as empty, so a template that comes from another installation is checked as a new one.
+    - name: metadata
+      expression: >-
+        [0, 1].map(i, variables.areOurs[0] && variables.areOurs[i] ? variables.pods[i].?metadata.orValue({}) : {})
     - name: stamps
       expression: variables.metadata.map(m, m.?annotations[?'yunikorn.apache.org/user.info'].orValue(''))
     - name: usernameLabels
@@ -123,9 +141,9 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: bridle-identity
+  name: {{ $name }}
   labels: {{- include "bridle.labels" . | nindent 4 }}
 spec:
-  policyName: bridle-identity
+  policyName: {{ $name }}
   validationActions: [Deny]
-  paramRef: {name: bridle-identity, parameterNotFoundAction: Allow}
+  paramRef: {name: {{ $name }}, parameterNotFoundAction: Allow}

@@ -2,7 +2,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: bridle-reader
+  name: {{ include "bridle.name" (list . "bridle-reader") }}
   labels: {{- include "bridle.labels" . | nindent 4 }}
 rules:
   - nonResourceURLs: [/ws/v1/*]

@@ -2,7 +2,7 @@
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
-  name: bridle-leader-election
+  name: {{ include "bridle.name" (list . "bridle-leader-election") }}
   labels: {{- include "bridle.labels" . | nindent 4 }}
 spec:
   priorityLevelConfiguration: {name: leader-election}

@@ -2,7 +2,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: bridle-scheduler
+  name: {{ include "bridle.name" (list . "bridle-scheduler") }}
   labels: {{- include "bridle.labels" . | nindent 4 }}
 rules:
   # What the scheduler and kube-scheduler's plugins watch.

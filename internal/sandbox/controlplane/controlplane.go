@@ -25,6 +25,8 @@ type Options struct {
 	Dir credentials.Dir
 	// NoControllers leaves only etcd and the API server.
 	NoControllers bool
+	// DefaultScheduler adds kube-scheduler.
+	DefaultScheduler bool
 	// EmulatedVersion, such as "1.34", makes the API server act as that release.
 	EmulatedVersion string
 	// APIServerFlags are added to kube-apiserver's command line.
@@ -80,6 +82,11 @@ func start(ctx context.Context, opts Options, failed chan<- error) error {
 	if !opts.NoControllers {
 		if err := startControllers(ctx, admin); err != nil {
 			return fmt.Errorf("starting the controllers: %w", err)
+		}
+	}
+	if opts.DefaultScheduler {
+		if err := startDefaultScheduler(ctx, admin); err != nil {
+			return fmt.Errorf("starting kube-scheduler: %w", err)
 		}
 	}
 	return credentials.WriteKubeconfig(opts.Dir.Kubeconfig(), admin)

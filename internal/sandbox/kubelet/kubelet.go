@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -52,6 +53,7 @@ type Kubelets struct {
 	nodes    corelisters.NodeLister
 	pods     corelisters.PodLister
 	queue    reconcile.Queue
+	probe    atomic.Pointer[func(*v1.Pod) bool]
 
 	mu         sync.Mutex
 	residents  map[string]map[types.UID]*resident // by node name
@@ -114,6 +116,12 @@ func Start(ctx context.Context, client kubernetes.Interface, factory informers.S
 		return nil
 	})
 }
+
+// SetReadinessProbe has the kubelets ask whether a running pod is ready. Without one, each is.
+func (k *Kubelets) SetReadinessProbe(isReady func(*v1.Pod) bool) { k.probe.Store(&isReady) }
+
+// ProbeAgain says that the probe's answer for a pod may have changed.
+func (k *Kubelets) ProbeAgain(pod *v1.Pod) { k.queue.Add(cache.MetaObjectToName(pod)) }
 
 // TakeRejections returns the pods that were rejected since the last call.
 func (k *Kubelets) TakeRejections() []Rejection {

@@ -46,7 +46,7 @@ func (k *Kubelets) sync(ctx context.Context, name cache.ObjectName) error {
 	if pod.DeletionTimestamp != nil {
 		return nil
 	}
-	return k.write(ctx, pod, running(r))
+	return k.write(ctx, pod, k.running(r))
 }
 
 // resident returns a copy, which is empty for a pod that the handler has yet to see.
@@ -66,7 +66,7 @@ func (k *Kubelets) start(ctx context.Context, r resident, node *v1.Node) error {
 		return err
 	}
 	if rejection == nil {
-		return k.write(ctx, pod, running(r))
+		return k.write(ctx, pod, k.running(r))
 	}
 	// The write fails if the pod was deleted meanwhile, which frees its claims rightly.
 	if err := k.write(ctx, pod, rejected(pod, rejection)); err != nil {
@@ -115,15 +115,20 @@ func rejected(pod *v1.Pod, rejection *Rejection) *v1.PodStatus {
 	return status
 }
 
-func running(r resident) *v1.PodStatus {
+func (k *Kubelets) running(r resident) *v1.PodStatus {
 	status := r.latest.Status.DeepCopy()
 	status.Phase = v1.PodRunning
 	if status.StartTime == nil {
 		status.StartTime = new(metav1.Now())
 	}
-	for _, kind := range []v1.PodConditionType{v1.PodScheduled, v1.PodInitialized, v1.ContainersReady, v1.PodReady} {
-		setCondition(status, kind, v1.ConditionTrue, "")
+	ready := v1.ConditionTrue
+	if isReady := k.probe.Load(); isReady != nil && !(*isReady)(r.latest) {
+		ready = v1.ConditionFalse
 	}
+	setCondition(status, v1.PodScheduled, v1.ConditionTrue, "")
+	setCondition(status, v1.PodInitialized, v1.ConditionTrue, "")
+	setCondition(status, v1.ContainersReady, ready, "")
+	setCondition(status, v1.PodReady, ready, "")
 	if r.resizePending != "" {
 		setCondition(status, v1.PodResizePending, v1.ConditionTrue, r.resizePending)
 	} else {
@@ -134,7 +139,7 @@ func running(r resident) *v1.PodStatus {
 		status.ContainerStatuses = append(status.ContainerStatuses, v1.ContainerStatus{
 			Name:               container.Name,
 			Image:              container.Image,
-			Ready:              true,
+			Ready:              ready == v1.ConditionTrue,
 			Started:            new(true),
 			State:              v1.ContainerState{Running: &v1.ContainerStateRunning{StartedAt: *status.StartTime}},
 			AllocatedResources: container.Resources.Requests,

@@ -92,6 +92,7 @@ func Register() *Cluster {
 		if shared.Attached() && !slices.Contains(CurrentSpecReport().Labels(), portable) {
 			Skip("the spec needs the sandbox")
 		}
+		failOnRaces()
 		c.begin(shared)
 	})
 	return c

@@ -73,6 +73,14 @@ func (*world) PriorityClass(_ context.Context, name string) (*schedulingv1.Prior
 	}}, nil
 }
 
+// Node gives each node the label "pool", with its own name as the value.
+func (*world) Node(_ context.Context, name string) (*v1.Node, error) {
+	if name == "" {
+		return nil, nil
+	}
+	return &v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"pool": name}}}, nil
+}
+
 func (w *world) ConfigMap(_ context.Context, name string) (*v1.ConfigMap, error) {
 	return w.configMaps[name], w.err
 }

@@ -8,6 +8,8 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bridle-scheduler/bridle/internal/config"
 	"github.com/bridle-scheduler/bridle/internal/workload"
@@ -80,6 +82,9 @@ func (s submission) createPod(ctx context.Context, cluster Cluster) (verdict, er
 	if !s.scope.processed {
 		return verdict{warnings: warnings}, nil
 	}
+	if outside, err := s.needsOtherNode(ctx, cluster); outside || err != nil {
+		return verdict{}, err
+	}
 
 	s.by.stamp(pod)
 	if !s.scope.namesScheduler(pod) {
@@ -93,6 +98,20 @@ func (s submission) createPod(ctx context.Context, cluster Cluster) (verdict, er
 	}
 	patch, err := s.pod.patch()
 	return verdict{patch: patch, warnings: warnings}, err
+}
+
+// needsOtherNode reports whether the pod is a DaemonSet's, for a node outside service.nodeSelector.
+// The scheduler would never place it, so it stays with the one that it names.
+func (s submission) needsOtherNode(ctx context.Context, cluster Cluster) (bool, error) {
+	var whole v1.Pod
+	if s.config.NodeSelector.Empty() || s.scope.namesScheduler(s.pod.Pod) || kubejson.Unmarshal(s.pod.raw, &whole) != nil {
+		return false, nil
+	}
+	node, err := cluster.Node(ctx, workload.RequiredNode(&whole))
+	if err != nil {
+		return false, fmt.Errorf("read the node of a DaemonSet's pod: %w", err)
+	}
+	return node != nil && !s.config.NodeSelector.Matches(labels.Set(node.Labels)), nil
 }
 
 // label names the pod's application, and repeats the labels under their older

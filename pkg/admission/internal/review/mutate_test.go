@@ -56,6 +56,20 @@ const (
 	notAllowed  = "is not allowed to set annotation yunikorn.apache.org/user.info"
 )
 
+func TestDaemonSetPodsAreRoutedOnlyForTheSchedulersNodes(t *testing.T) {
+	daemon := func(node, metadata, spec string) string {
+		return fmt.Sprintf(`{metadata: {ownerReferences: [{kind: DaemonSet}], %s}, spec: {affinity: {nodeAffinity: {
+			requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [%s]}]}]}}}, %s}}`,
+			metadata, node, spec)
+	}
+	cpus, added := settings{"service.nodeSelector": "pool=cpu"}, "labels: {"+id("yunikorn-team-autogen")+"}, annotations: {"+marked+"}"
+	checkAll(t, map[string]mutation{
+		"its node":     {settings: cpus, given: daemon("cpu", "", ""), want: daemon("cpu", added, routed)},
+		"another node": {settings: cpus, given: daemon("gpu", "", "")},
+		"any node":     {settings: cpus, given: "{}", want: pod(id("yunikorn-team-autogen"), marked, routed)},
+	})
+}
+
 func TestPodCreation(t *testing.T) {
 	long := strings.Repeat("n", 53)
 	checkAll(t, map[string]mutation{

@@ -24,6 +24,7 @@ type Cluster interface {
 	Config() *config.Config
 	Namespace(ctx context.Context, name string) (*v1.Namespace, error)
 	PriorityClass(ctx context.Context, name string) (*schedulingv1.PriorityClass, error)
+	Node(ctx context.Context, name string) (*v1.Node, error)
 	// ConfigMap reads from the controller's own namespace.
 	ConfigMap(ctx context.Context, name string) (*v1.ConfigMap, error)
 }

@@ -31,6 +31,7 @@ type subject struct {
 	// Pod may be edited; patch then tells the difference.
 	*v1.Pod
 	pointer string
+	raw     []byte
 	sent    podFields
 	// exists is false for a workload without a template.
 	exists bool
@@ -71,7 +72,7 @@ func decodeSubject(raw []byte, namespace string, path []string) (*subject, error
 	if err := kubejson.Unmarshal(raw, &s.sent); err != nil {
 		return nil, err
 	}
-	s.exists = true
+	s.raw, s.exists = raw, true
 	if metadata := s.sent.Metadata; metadata != nil {
 		maps.Copy(s.Labels, metadata.Labels)
 		maps.Copy(s.Annotations, metadata.Annotations)
