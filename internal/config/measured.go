@@ -20,21 +20,27 @@ const (
 	maxPollInterval = time.Minute
 )
 
-// LoadSettings holds the keys for placement by measured load. It converts to
-// loadaware.Settings, which describes the fields: keep the two alike.
+// LoadSettings holds the keys for placement by measured load. The zero value turns that off.
 type LoadSettings struct {
-	Source            string
-	Mode              string
+	Source string
+	Mode   string
+	// TargetUtilization and the ceilings are percentages of a node's
+	// allocatable amount. A ceiling of zero is no ceiling.
 	TargetUtilization int
 	CPUCeiling        int
 	MemoryCeiling     int
 	PollInterval      time.Duration
 
-	PrometheusURL         string
+	PrometheusURL string
+	// The queries give cores and bytes in use, one series for each node.
+	// In both, $window stands for PrometheusWindow.
 	PrometheusCPUQuery    string
 	PrometheusMemoryQuery string
 	PrometheusWindow      time.Duration
 }
+
+// Enabled reports whether there is a source to read.
+func (l *LoadSettings) Enabled() bool { return l.Source != "" && l.Source != "none" }
 
 func (l *LoadSettings) keys() []key {
 	return []key{

@@ -21,6 +21,9 @@ const (
 
 // place is a position in the configuration: a key and, within YAML, a node.
 // Stepping to something that is not there keeps the nearest line.
+//
+// The queue file is decoded by the library, with KnownFields. Nodes are walked for what a decoder
+// cannot do: to hold a text to the limits before it is decoded, and to find a key's line in a manifest.
 type place struct {
 	key     string
 	line    int

@@ -20,6 +20,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/bridle-scheduler/bridle/internal/kube"
 )
 
 // annotationAddress on the Lease is the host and port at which the leader serves.
@@ -73,7 +75,7 @@ func (c *Candidate) Campaign(ctx context.Context, follow func(address string)) (
 		if left := time.Until(state.expires); left > 0 {
 			pause = min(pause, left)
 		}
-		if !sleep(ctx, pause) {
+		if !kube.Sleep(ctx, pause) {
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -149,13 +151,3 @@ func refused(err error) bool {
 }
 
 func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-
-// sleep returns false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -10,6 +10,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bridle-scheduler/bridle/internal/kube"
 )
 
 // ErrLost says that this replica may write no more.
@@ -49,7 +51,7 @@ func (t *Term) Hold(ctx context.Context) error {
 		if failure == nil {
 			pause = max(pause, t.Duration/renewalsPerDuration)
 		}
-		if !sleep(ctx, min(pause, time.Until(*t.ends.Load()))) {
+		if !kube.Sleep(ctx, min(pause, time.Until(*t.ends.Load()))) {
 			return nil
 		}
 		if err := t.Check(); err != nil {

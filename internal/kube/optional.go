@@ -59,7 +59,7 @@ type Served struct {
 // OptionalKinds follows such kinds.
 type OptionalKinds struct {
 	client    dynamic.Interface
-	discovery discovery.DiscoveryInterface
+	discovery *sharedDiscovery
 }
 
 // NewOptionalKinds needs a connection without the Limiter, to which a forbidden read at start-up is fatal.
@@ -72,7 +72,7 @@ func NewOptionalKinds(config *rest.Config) (*OptionalKinds, error) {
 	}
 	config.Timeout = lookTimeout
 	server, err := discovery.NewDiscoveryClientForConfig(config)
-	return &OptionalKinds{client, server}, err
+	return &OptionalKinds{client, &sharedDiscovery{server: server, answers: map[schema.GroupVersion]*discovered{}}}, err
 }
 
 // Follow watches kinds until ctx ends. It returns once each has been listed or found to be missing.
@@ -93,10 +93,10 @@ func (o *OptionalKinds) follow(ctx context.Context, kind OptionalKind, looked fu
 		}
 		looked()
 	}
-	for last := ""; ctx.Err() == nil; sleep(ctx, lookInterval) {
+	for last := ""; ctx.Err() == nil; Sleep(ctx, lookInterval) {
 		served, err := o.find(ctx, kind)
 		for repeats := 0; repeats < maxRepeats && mayPass(err); repeats++ {
-			sleep(ctx, repeatPause)
+			Sleep(ctx, repeatPause)
 			served, err = o.find(ctx, kind)
 		}
 		if err == nil {
@@ -132,7 +132,7 @@ func (o *OptionalKinds) find(ctx context.Context, kind OptionalKind) (Served, er
 
 func (o *OptionalKinds) firstServed(versions []schema.GroupVersionResource) (Served, error) {
 	for _, version := range versions {
-		list, err := o.discovery.ServerResourcesForGroupVersion(version.GroupVersion().String())
+		list, err := o.discovery.resources(version.GroupVersion())
 		if apierrors.IsNotFound(err) {
 			continue
 		} else if err != nil {

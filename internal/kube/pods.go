@@ -87,7 +87,7 @@ func unscheduled(pod *v1.Pod, reason, message string) v1.PodCondition {
 		ObservedGeneration: pod.Generation,
 		LastTransitionTime: metav1.Now(),
 		Reason:             reason,
-		Message:            cut(message, maxMessage),
+		Message:            workload.Cut(message, maxMessage),
 	}
 	if _, old := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); old != nil && old.Status == condition.Status {
 		condition.LastTransitionTime = old.LastTransitionTime
@@ -106,7 +106,7 @@ func (w *Writer) setLoan(ctx context.Context, e SetLoan) error {
 func (w *Writer) failPod(ctx context.Context, e FailPod) error {
 	return w.patchUnbound(ctx, e.UID, func(pod *v1.Pod) patchedStatus {
 		return patchedStatus{
-			Phase: v1.PodFailed, Reason: e.Reason, Message: cut(e.Message, maxMessage),
+			Phase: v1.PodFailed, Reason: e.Reason, Message: workload.Cut(e.Message, maxMessage),
 			Conditions: []v1.PodCondition{unscheduled(pod, e.Reason, e.Message)}, NominatedNodeName: new(""),
 		}
 	})
@@ -143,7 +143,7 @@ func (w *Writer) markDisruption(ctx context.Context, pod *v1.Pod, status v1.Cond
 		ObservedGeneration: pod.Generation,
 		LastTransitionTime: metav1.Now(),
 		Reason:             v1.PodReasonPreemptionByScheduler,
-		Message:            cut(message, maxMessage),
+		Message:            workload.Cut(message, maxMessage),
 	}}})
 	if apierrors.IsInvalid(err) {
 		return nil // The name is another pod's now.
@@ -160,12 +160,4 @@ func (w *Writer) createPod(ctx context.Context, e CreatePod) {
 	forbidden := apierrors.IsForbidden(err) && !strings.Contains(err.Error(), "exceeded quota")
 	refused := forbidden || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 	w.Post(func() { e.Answered(err, refused) })
-}
-
-// cut shortens text to at most limit bytes of valid UTF-8.
-func cut(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit-len("...")] + "..."
-	}
-	return strings.ToValidUTF8(text, "")
 }

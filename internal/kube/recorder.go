@@ -24,6 +24,8 @@ import (
 	"k8s.io/client-go/tools/reference"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/lru"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
 const (
@@ -82,7 +84,7 @@ func NewRecorder(opts RecorderOptions) *Recorder {
 
 // Record queues an event.
 func (r *Recorder) Record(e Event) {
-	e.Message = cut(e.Message, maxNote)
+	e.Message = workload.Cut(e.Message, maxNote)
 	r.backlog.add(&event{Event: e, at: time.Now(), serial: r.serial.Add(1)})
 }
 
@@ -105,12 +107,12 @@ func (r *Recorder) Run(ctx context.Context) {
 		r.yield(ctx, e)
 		writes.Go(func() error {
 			for pause := r.pause(); pause > 0 && ctx.Err() == nil; pause = r.pause() {
-				sleep(ctx, pause)
+				Sleep(ctx, pause)
 			}
 			err := r.write(ctx, e)
 			if passing(err) {
 				r.noteRetryAfter(err)
-				sleep(ctx, failurePause)
+				Sleep(ctx, failurePause)
 			}
 			r.backlog.done(e, err)
 			return nil
@@ -139,27 +141,20 @@ func (r *Recorder) pause() time.Duration {
 // Flush waits until no event that matters is left, or ctx ends.
 func (r *Recorder) Flush(ctx context.Context) {
 	for r.backlog.matters() && ctx.Err() == nil {
-		sleep(ctx, quietTime)
+		Sleep(ctx, quietTime)
 	}
 }
 
 // yield lets binds go first, that of the event's own pod among them.
 func (r *Recorder) yield(ctx context.Context, e *event) {
 	if young := quietTime - time.Since(e.at); young > 0 {
-		sleep(ctx, young)
+		Sleep(ctx, young)
 	}
 	if r.backlog.behind() > maxBehind && !r.opts.Limiter.busy() {
 		return
 	}
 	for start := time.Now(); !r.opts.Limiter.quiet(quietTime) && time.Since(start) < maxYield && ctx.Err() == nil; {
-		sleep(ctx, quietTime)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+		Sleep(ctx, quietTime)
 	}
 }
 

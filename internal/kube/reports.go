@@ -37,7 +37,7 @@ func NewReports(limiter *Limiter, log *zap.Logger) *Reports {
 // Turn waits until binds have gone first, and returns the context for one request.
 func (r *Reports) Turn(ctx context.Context) context.Context {
 	_ = r.rate.Wait(ctx) // If ctx has ended, the request fails too.
-	for start := time.Now(); !r.limiter.quiet(quietTime) && ctx.Err() == nil; sleep(ctx, quietTime) {
+	for start := time.Now(); !r.limiter.quiet(quietTime) && ctx.Err() == nil; Sleep(ctx, quietTime) {
 		if waited := time.Since(start); waited >= maxReportYield || (waited >= maxYield && !r.limiter.busy()) {
 			break
 		}

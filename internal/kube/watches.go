@@ -53,7 +53,7 @@ func (ws *watches) dial(next http.RoundTripper, request *http.Request) (*http.Re
 	request = request.WithContext(w.ctx)
 	response, err := next.RoundTrip(request)
 	for err != nil {
-		if sleep(w.ctx, redialInterval); w.ctx.Err() != nil {
+		if Sleep(w.ctx, redialInterval); w.ctx.Err() != nil {
 			return nil, err
 		}
 		response, err = next.RoundTrip(request)

@@ -69,7 +69,7 @@ func NewHyperNode(object *unstructured.Unstructured) *HyperNode {
 			selector = &h.Children
 		}
 		if err := selector.add(member.Selector); err != nil && h.Problem == nil {
-			h.Problem = fmt.Errorf("member %d is left out: %s", i+1, cut(err.Error(), 2*maxQuoted))
+			h.Problem = fmt.Errorf("member %d is left out: %s", i+1, Cut(err.Error(), 2*maxQuoted))
 		}
 	}
 	return h

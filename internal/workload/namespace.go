@@ -48,7 +48,7 @@ func addNamespaceTags(tags map[string]string, ns *v1.Namespace, w *warnings) err
 		return nil
 	}
 	w.addf("Annotation %v", err)
-	return errors.New(cut("annotation "+err.Error(), maxMessage))
+	return errors.New(Cut("annotation "+err.Error(), maxMessage))
 }
 
 // addOldQuotaTag reads the deprecated annotations that hold one quantity each.

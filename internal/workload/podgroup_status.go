@@ -32,7 +32,7 @@ func (p Progress) HasPods() bool { return p.Waiting+p.Placed+p.Succeeded+p.Faile
 // StatusPatch returns the patch that shows some progress in the group's own terms, or nil if there is nothing
 // to write. The status of a coscheduling group is its controller's, and kube-scheduler writes none on a composite.
 func (g *PodGroup) StatusPatch(progress Progress, now time.Time) (types.PatchType, []byte) {
-	progress.Message = cut(progress.Message, maxMessage)
+	progress.Message = Cut(progress.Message, maxMessage)
 	switch at := metav1.NewTime(now); g.Kind {
 	case NativeGroup:
 		return types.StrategicMergePatchType, statusPatch(g, g.nativeStatus(progress, at))

@@ -30,16 +30,16 @@ const (
 type warnings []Warning
 
 func (w *warnings) addf(format string, args ...any) {
-	*w = append(*w, Warning{reasonScheduling, reasonScheduling, cut(fmt.Sprintf(format, args...), maxMessage)})
+	*w = append(*w, Warning{reasonScheduling, reasonScheduling, Cut(fmt.Sprintf(format, args...), maxMessage)})
 }
 
 func (w *warnings) addGangf(format string, args ...any) {
-	*w = append(*w, Warning{ReasonGangScheduling, actionTaskGroupsError, cut(fmt.Sprintf(format, args...), maxMessage)})
+	*w = append(*w, Warning{ReasonGangScheduling, actionTaskGroupsError, Cut(fmt.Sprintf(format, args...), maxMessage)})
 }
 
 // quote makes a user's text fit to stand in a message.
 func quote(text string) string {
-	return cut(strconv.Quote(cut(text, maxQuoted)), 2*maxQuoted)
+	return Cut(strconv.Quote(Cut(text, maxQuoted)), 2*maxQuoted)
 }
 
 // explainJSON words a decoding error for the author of the text, who knows no Go types.
@@ -51,7 +51,7 @@ func explainJSON(err error) string {
 	if !ok {
 		return quote(err.Error())
 	}
-	found := "unexpected " + cut(mismatch.Value, maxQuoted)
+	found := "unexpected " + Cut(mismatch.Value, maxQuoted)
 	if mismatch.Field == "" {
 		return found
 	}
@@ -59,11 +59,11 @@ func explainJSON(err error) string {
 	return found + " in " + quote(strings.TrimPrefix(mismatch.Field, "TaskGroup."))
 }
 
-// cut shortens text to at most limit bytes, and shows that it did.
-func cut(text string, limit int) string {
+// Cut shortens text to at most limit bytes of valid UTF-8, and shows that it did.
+func Cut(text string, limit int) string {
 	const ellipsis = "..."
-	if len(text) <= limit {
-		return text
+	if len(text) > limit {
+		text = text[:limit-len(ellipsis)] + ellipsis
 	}
-	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+	return strings.ToValidUTF8(text, "")
 }

@@ -9,7 +9,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/pkg/dispatcher"
 	"github.com/bridle-scheduler/bridle/pkg/shim/internal/audit"
 )
@@ -23,19 +25,13 @@ func (l *leader) startAudit() {
 	cfg := l.settings.current()
 	l.status.supervise(l.loop.Stalled, cfg.StallTimeout)
 	var suspects audit.Suspects
-	go every(l.ctx, cfg.AuditInterval, func() { l.auditAccounts(&suspects, time.Now()) })
-	go every(l.ctx, cfg.AuditInterval, func() { l.auditInformers(cfg.StallTimeout) })
-}
-
-// every runs work after each pause, until ctx ends.
-func every(ctx context.Context, pause time.Duration, work func()) {
-	for {
-		select {
-		case <-time.After(pause):
-			work()
-		case <-ctx.Done():
-			return
-		}
+	for _, check := range []func(){func() { l.auditAccounts(&suspects, time.Now()) }, func() { l.auditInformers(cfg.StallTimeout) }} {
+		go func() {
+			// Recovery has just read everything, so the first round waits too.
+			if kube.Sleep(l.ctx, cfg.AuditInterval) {
+				wait.Until(check, cfg.AuditInterval, l.ctx.Done())
+			}
+		}()
 	}
 }
 

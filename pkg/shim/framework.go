@@ -32,7 +32,7 @@ func (r *replica) buildHost(life context.Context, limited *rest.Config) error {
 	r.backoff.initial = time.Duration(profiles.PodInitialBackoffSeconds) * time.Second
 	r.backoff.max = time.Duration(profiles.PodMaxBackoffSeconds) * time.Second
 
-	load := func() loadaware.Settings { return loadaware.Settings(r.settings.current().Load) }
+	load := func() loadaware.Settings { return r.settings.current().Load }
 	opts := predicates.Options{
 		Client:     r.client,
 		RESTConfig: limited,

@@ -87,7 +87,7 @@ func readAttempt(state fwk.CycleState, key fwk.StateKey) (*attempt, *fwk.Status)
 // of them may be what measures the node.
 func (p *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	s := p.settings()
-	if !s.enabled() || s.CPUCeiling == 0 && s.MemoryCeiling == 0 {
+	if !s.Enabled() || s.CPUCeiling == 0 && s.MemoryCeiling == 0 {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" {
@@ -133,7 +133,7 @@ func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, er
 
 func (p *plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) *fwk.Status {
 	s := p.settings()
-	if !s.enabled() {
+	if !s.Enabled() {
 		return fwk.NewStatus(fwk.Skip)
 	}
 	state.Write(scoreKey, &attempt{settings: s, pod: demandOf(pod), now: time.Now()})

@@ -67,13 +67,13 @@ func (p *poller) run(ctx context.Context) {
 	var due time.Time
 	for {
 		switch s := p.plugin.settings(); {
-		case s.enabled() && (s != applied || !time.Now().Before(due)):
+		case s.Enabled() && (s != applied || !time.Now().Before(due)):
 			// Half a tick early, or jitter would put off every other poll by a whole one.
 			applied, due = s, time.Now().Add(s.PollInterval-settingsInterval/2)
 			p.poll(ctx, &s)
 			// Also after a failure: measurements may have expired, or a ceiling changed.
 			p.wake(ctx)
-		case !s.enabled():
+		case !s.Enabled():
 			p.metrics.unmeasured.Set(0)
 			p.wake(ctx)
 			applied = s

@@ -70,6 +70,7 @@ func stored(store toolscache.Store) Versions {
 }
 
 // number reads a resourceVersion, which for the built-in resources is an integer that grows.
+// Package resourceversion only compares two texts, and an audit keeps and orders the versions of all pods.
 func number(resourceVersion string) uint64 {
 	n, _ := strconv.ParseUint(resourceVersion, 10, 64)
 	return n
