@@ -1,6 +1,9 @@
 package cache
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // Step is a part of the way from an allocation to a bound pod.
 type Step string
@@ -35,6 +38,8 @@ type Failure struct {
 	Cancelled bool
 	// Outage is set if the API server could not be reached.
 	Outage bool
+	// Began is when the attempt did.
+	Began time.Time
 }
 
 func (f Failure) String() string {

@@ -23,6 +23,7 @@ type attempt struct {
 	Allocation
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	began  time.Time
 
 	// gang is nil for a pod that starts alone, and index is the pod's place in it.
 	gang  *barrier
@@ -41,7 +42,7 @@ func (p *Pipeline) newAttempt(allocation Allocation, gang *barrier, index int) *
 	pod := *allocation.Pod
 	pod.Spec.NodeName = allocation.Node
 	allocation.Pod = &pod
-	a := &attempt{Pipeline: p, Allocation: allocation, gang: gang, index: index, permitted: make(chan struct{})}
+	a := &attempt{Pipeline: p, Allocation: allocation, began: time.Now(), gang: gang, index: index, permitted: make(chan struct{})}
 	parent := p.ctx
 	if gang != nil {
 		parent = gang.ctx

@@ -76,7 +76,7 @@ func unanswered(status *fwk.Status) bool {
 
 // failure describes a step's status.
 func (a *attempt) failure(step cache.Step, status *fwk.Status) *cache.Failure {
-	failure := &cache.Failure{Step: step, Node: a.Node}
+	failure := &cache.Failure{Step: step, Node: a.Node, Began: a.began}
 	if a.ctx.Err() != nil {
 		cause := context.Cause(a.ctx)
 		failure.Cancelled, failure.Cause = true, cause.Error()

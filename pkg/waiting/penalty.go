@@ -33,7 +33,9 @@ type Penalties struct {
 	// suspects holds a *suspect for each node whose last attempt failed.
 	suspects *lru.Cache
 	streak   *streak
-	until    map[string]time.Time
+	// outageEnded is when the first bind after the last outage was reported.
+	outageEnded time.Time
+	until       map[string]time.Time
 }
 
 // streak is a run of failures with no bind between them.
@@ -70,14 +72,6 @@ func (p *Penalties) Failed(uid types.UID, f cache.Failure) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now := p.clock.Now()
-	if p.streak == nil {
-		p.streak = &streak{firstNode: f.Node, began: now}
-	}
-	s := p.streak
-	s.spread = s.spread || f.Node != s.firstNode
-	s.outage = s.outage || f.Outage || (s.spread && now.Sub(s.began) > outageAfter)
-
 	node := lookUp[*suspect](p.suspects, f.Node)
 	if node == nil {
 		node = &suspect{}
@@ -88,23 +82,47 @@ func (p *Penalties) Failed(uid types.UID, f cache.Failure) {
 		byNode = map[string]failure{}
 		p.failures.Add(uid, byNode)
 	}
-	byNode[f.Node] = failure{node, s}
+	byNode[f.Node] = failure{node, p.streakOf(f)}
+}
+
+func (p *Penalties) streakOf(f cache.Failure) *streak {
+	// A rollback takes longer than a bind, so an outage's last failures are reported after its end.
+	if f.Began.Before(p.outageEnded) {
+		return &streak{outage: true}
+	}
+	now := p.clock.Now()
+	if p.streak == nil {
+		p.streak = &streak{firstNode: f.Node, began: now}
+	}
+	s := p.streak
+	s.spread = s.spread || f.Node != s.firstNode
+	s.outage = s.outage || f.Outage || (s.spread && now.Sub(s.began) > outageAfter)
+	return s
 }
 
 // Bound notes a bind, and returns the nodes that it has earned a penalty of the given length.
 func (p *Penalties) Bound(uid types.UID, node string, length time.Duration) []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	now := p.clock.Now()
+	if p.streak != nil && p.streak.outage {
+		p.outageEnded = now
+	}
 	p.streak = nil
 	p.suspects.Remove(node)
 	byNode := lookUp[map[string]failure](p.failures, uid)
 	p.failures.Remove(uid)
+	// A pod that binds after an outage, or where it has failed before, was helped by time and not by another node.
+	for name, f := range byNode {
+		if f.streak.outage || name == node {
+			return nil
+		}
+	}
 
 	var penalized []string
-	now := p.clock.Now()
 	for name, f := range byNode {
 		// A node that has bound a pod since is another suspect, or none.
-		if f.streak.outage || lookUp[*suspect](p.suspects, name) != f.suspect || p.until[name].After(now) {
+		if lookUp[*suspect](p.suspects, name) != f.suspect || p.until[name].After(now) {
 			continue
 		}
 		if f.suspect.strikes++; f.suspect.strikes >= strikesForPenalty && length > 0 {

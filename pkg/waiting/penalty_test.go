@@ -1,6 +1,7 @@
 package waiting
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"testing"
@@ -19,6 +20,7 @@ type penaltyScript struct {
 
 // fail and bind act on the pods a, b and c.
 func (s penaltyScript) fail(f cache.Failure) {
+	f.Began = cmp.Or(f.Began, s.clock.Now())
 	for _, uid := range []types.UID{"a", "b", "c"} {
 		s.Failed(uid, f)
 	}
@@ -57,6 +59,27 @@ func TestPenalties(t *testing.T) {
 			s.fail(on("n2"))
 			s.bind("n3")
 		}},
+		"failures that are reported after the end of their outage": {script: func(s penaltyScript) {
+			late := cache.Failure{Step: cache.StepBind, Node: "n1", Began: s.clock.Now()}
+			s.Failed("other", cache.Failure{Step: cache.StepBind, Node: "n2", Outage: true})
+			s.clock.Step(time.Millisecond)
+			s.Bound("other", "n3", time.Minute)
+			s.fail(late)
+			s.bind("n3")
+		}},
+		"failures just before an outage": {script: func(s penaltyScript) {
+			s.fail(on("n1"))
+			s.Bound("other", "n3", time.Minute)
+			s.fail(cache.Failure{Step: cache.StepBind, Node: "n2", Outage: true})
+			s.bind("n3")
+		}},
+		"pods that bind where they have failed too": {script: func(s penaltyScript) { s.fail(on("n1")); s.fail(on("n2")); s.bind("n2") }},
+		"a bad node after an outage": {func(s penaltyScript) {
+			s.fail(cache.Failure{Step: cache.StepBind, Node: "n1", Outage: true})
+			s.bind("n2")
+			s.fail(on("bad"))
+			s.bind("good")
+		}, []string{"bad"}},
 		"cancelled attempts": {script: func(s penaltyScript) {
 			s.fail(cache.Failure{Step: cache.StepBind, Node: "n1", Cancelled: true})
 			s.bind("n2")
