@@ -41,7 +41,7 @@ profiles:
 `
 
 // start runs a contender as the administrator. Only Bridle's have URLs.
-func (c contender) start(cluster *sandbox.Cluster, bin string) (*sandbox.Scheduler, error) {
+func (c contender) start(cluster *sandbox.Cluster, bin string, w workload) (*sandbox.Scheduler, error) {
 	opts := sandbox.SchedulerOptions{Kubeconfig: cluster.Kubeconfig, Namespace: namespace}
 	configure := func(plugins string) error {
 		path := cluster.NewPath("config.yaml")
@@ -57,7 +57,9 @@ func (c contender) start(cluster *sandbox.Cluster, bin string) (*sandbox.Schedul
 		err = configure("{enabled: [{name: YuniKornPlugin}], disabled: [{name: DefaultPreemption}]}")
 	case kubeScheduler:
 		opts.Program = filepath.Join(bin, "kube-scheduler")
-		err = configure("{}")
+		if err = configure("{}"); w.nativeGroups {
+			opts.Args = append(opts.Args, "--feature-gates=GenericWorkload=true,TopologyAwareWorkloadScheduling=true")
+		}
 	case ceiling:
 		opts.Args = []string{"-ceiling"}
 		opts.Program, err = os.Executable()

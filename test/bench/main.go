@@ -27,7 +27,7 @@ type options struct {
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx)
+	err := benchmark(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
@@ -35,7 +35,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context) error {
+func benchmark(ctx context.Context) error {
 	opts := options{workloads: regexp.MustCompile(""), contenders: regexp.MustCompile("")}
 	pattern := func(into **regexp.Regexp) func(string) error {
 		return func(text string) (err error) {

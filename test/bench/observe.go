@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -22,7 +23,10 @@ const (
 )
 
 // bindings are the times at which a watch has shown pods as bound.
-type bindings struct{ seen chan time.Time }
+type bindings struct {
+	seen  chan time.Time
+	count atomic.Int64
+}
 
 func isPlaceholder(pod *v1.Pod) bool { return strings.HasPrefix(pod.Name, "tg-") }
 
@@ -45,6 +49,7 @@ func watchBindings(ctx context.Context, client kubernetes.Interface) (*bindings,
 	go func() {
 		for event := range watcher.ResultChan() {
 			if pod, ok := event.Object.(*v1.Pod); ok && event.Type == watch.Added && !isPlaceholder(pod) {
+				b.count.Add(1)
 				b.seen <- time.Now()
 			}
 		}
@@ -60,7 +65,7 @@ func (b *bindings) next(ctx context.Context, count int) ([]time.Time, error) {
 		case at := <-b.seen:
 			times = append(times, at)
 		case <-ctx.Done():
-			return times, ctx.Err()
+			return times, fmt.Errorf("%d of %d pods were bound: %w", len(times), count, ctx.Err())
 		}
 	}
 	return times, nil

@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bridle-scheduler/bridle/internal/sandbox"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
@@ -23,62 +20,62 @@ import (
 const (
 	namespace = metav1.NamespaceDefault
 	// probeGap lets the cluster fall idle between two probes.
-	probeGap = 100 * time.Millisecond
-	idleTime = 10 * time.Second
+	probeGap  = 100 * time.Millisecond
+	idleTime  = 10 * time.Second
+	ripeAfter = 3 * time.Second
 )
 
+// run is one contender at work on one workload.
+type run struct {
+	workload
+	contender contender
+	cluster   *sandbox.Cluster
+	scheduler *sandbox.Scheduler
+	bindings  *bindings
+	started   time.Time
+	result
+}
+
 // runOnce runs one contender on a fresh control plane.
-func runOnce(ctx context.Context, opts options, w workload, of row) (r result, err error) {
-	c, bin := of.contender, opts.bin
+func runOnce(ctx context.Context, opts options, w workload, of row) (_ result, err error) {
+	r, bin := &run{workload: w, contender: of.contender}, opts.bin
 	if of.baseline {
 		bin, opts.profiles = opts.baseline, ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
-	cluster, err := sandbox.Start(ctx, sandbox.Options{
+	r.cluster, err = sandbox.Start(ctx, sandbox.Options{
 		Program: filepath.Join(opts.bin, "bridle-sandbox"), NoControllers: true, NoSimulators: true, NativeGroups: w.nativeGroups,
 	})
 	if err != nil {
-		return r, err
+		return result{}, err
 	}
-	defer func() { err = errors.Join(err, cluster.Stop()) }()
-	if err := populate(ctx, cluster, w); err != nil {
-		return r, err
+	defer func() { err = errors.Join(err, r.cluster.Stop()) }()
+	if err := populate(ctx, r.cluster, w); err != nil {
+		return result{}, err
 	}
-	bindings, err := watchBindings(ctx, cluster.Client)
-	if err != nil {
-		return r, err
+	if r.bindings, err = watchBindings(ctx, r.cluster.Client); err != nil {
+		return result{}, err
 	}
-	started := time.Now()
-	scheduler, err := c.start(cluster, bin)
-	if err != nil {
-		return r, err
+	r.started = time.Now()
+	if r.scheduler, err = r.contender.start(r.cluster, bin, w); err != nil {
+		return result{}, err
 	}
-	defer scheduler.Kill()
+	defer r.scheduler.Kill()
 	go func() {
-		<-scheduler.Done()
+		<-r.scheduler.Done()
 		cancel()
 	}()
-	if opts.profiles != "" && c == bridle {
-		go saveProfiles(ctx, scheduler, filepath.Join(opts.profiles, w.name))
+	if opts.profiles != "" && r.contender == bridle {
+		go saveProfiles(ctx, r.scheduler, filepath.Join(opts.profiles, w.name))
 	}
-
-	times, err := bindings.next(ctx, w.bound)
-	if err != nil {
-		return r, fmt.Errorf("%d of %d pods were bound: %w\n%s", len(times), w.bound, err, scheduler.Tail(10))
+	for _, step := range []func(context.Context) error{r.awaitBinds, r.probe, r.finish, r.playChange, r.rest} {
+		if err := step(ctx); err != nil {
+			return result{}, fmt.Errorf("%w\n%s", err, r.scheduler.Tail(10))
+		}
 	}
-	if len(times) > 1 {
-		r.firstBind, r.lastBind = times[0].Sub(started), times[len(times)-1].Sub(started)
-		r.rate = float64(len(times)-1) / (r.lastBind - r.firstBind).Seconds()
-	}
-	if err := probe(ctx, cluster, bindings, w.probes, started, &r); err != nil {
-		return r, err
-	}
-	if err := finish(ctx, cluster, scheduler, w, c, &r); err != nil {
-		return r, err
-	}
-	scheduler.Kill()
-	return r, verify(context.WithoutCancel(ctx), cluster, w)
+	r.scheduler.Kill()
+	return r.result, verify(context.WithoutCancel(ctx), r.cluster, w)
 }
 
 func populate(ctx context.Context, cluster *sandbox.Cluster, w workload) error {
@@ -93,32 +90,45 @@ func populate(ctx context.Context, cluster *sandbox.Cluster, w workload) error {
 		stages = append(stages, w.objects()...)
 	}
 	for _, stage := range stages {
-		var creates errgroup.Group
-		creates.SetLimit(inFlight)
-		for _, object := range stage {
-			creates.Go(func() error { return cluster.Create(ctx, namespace, object) })
-		}
-		if err := creates.Wait(); err != nil {
+		if err := createAll(ctx, cluster, stage); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func createAll(ctx context.Context, cluster *sandbox.Cluster, objects []fixture.Object) error {
+	var creates errgroup.Group
+	creates.SetLimit(inFlight)
+	for _, object := range objects {
+		creates.Go(func() error { return cluster.Create(ctx, namespace, object) })
+	}
+	return creates.Wait()
+}
+
+func (r *run) awaitBinds(ctx context.Context) error {
+	times, err := r.bindings.next(ctx, r.bound)
+	if len(times) > 1 {
+		r.firstBind, r.lastBind = times[0].Sub(r.started), times[len(times)-1].Sub(r.started)
+		r.rate = float64(len(times)-1) / (r.lastBind - r.firstBind).Seconds()
+	}
+	return err
+}
+
 // probe times single pods, each of a new application, from create to bind. The first waits for the start-up.
-func probe(ctx context.Context, cluster *sandbox.Cluster, bindings *bindings, count int, started time.Time, r *result) error {
+func (r *run) probe(ctx context.Context) error {
 	var latencies []time.Duration
-	for i := range count {
+	for i := range r.probes {
 		name, created := "probe-"+strconv.Itoa(i), time.Now()
-		if err := cluster.Create(ctx, namespace, fixture.Pod(name).App(name).CPU("100m")); err != nil {
+		if err := r.cluster.Create(ctx, namespace, fixture.Pod(name).App(name).CPU("100m")); err != nil {
 			return err
 		}
-		bound, err := bindings.next(ctx, 1)
+		bound, err := r.bindings.next(ctx, 1)
 		if err != nil {
 			return err
 		}
 		if i == 0 {
-			r.firstBind = bound[0].Sub(started)
+			r.firstBind = bound[0].Sub(r.started)
 		} else {
 			latencies = append(latencies, bound[0].Sub(created))
 		}
@@ -129,25 +139,65 @@ func probe(ctx context.Context, cluster *sandbox.Cluster, bindings *bindings, co
 }
 
 // finish reads what the contender has used, once it has written its events too.
-func finish(ctx context.Context, cluster *sandbox.Cluster, scheduler *sandbox.Scheduler, w workload, c contender, r *result) (err error) {
-	if r.cpuAtLastBind, _, err = usage(scheduler.PID()); err != nil {
+func (r *run) finish(ctx context.Context) (err error) {
+	if r.cpuAtLastBind, _, err = usage(r.scheduler.PID()); err != nil {
 		return err
 	}
-	if c != ceiling {
+	if r.contender != ceiling {
 		// kube-scheduler may drop events.
-		if err := awaitScheduledEvents(ctx, cluster.Client, w.bound+w.probes); err != nil && c != kubeScheduler {
+		if err := awaitScheduledEvents(ctx, r.cluster.Client, r.bound+r.probes); err != nil && r.contender != kubeScheduler {
 			return err
 		}
 	}
-	if err := awaitQuiet(ctx, cluster.Client); err != nil {
+	if err := r.readUsage(ctx); err != nil || r.bound == 0 {
 		return err
 	}
-	if r.cpu, r.memory, err = usage(scheduler.PID()); err != nil || !w.idle {
+	r.cpuPerPod = r.cpu / time.Duration(r.bound)
+	return nil
+}
+
+func (r *run) readUsage(ctx context.Context) (err error) {
+	if err = awaitQuiet(ctx, r.cluster.Client); err == nil {
+		r.cpu, r.memory, err = usage(r.scheduler.PID())
+	}
+	return err
+}
+
+// playChange charges all that the contender does about a change to the pods that it binds meanwhile.
+func (r *run) playChange(ctx context.Context) error {
+	if r.change == nil {
+		return nil
+	}
+	// Pods must wait for some seconds before they may hold room or preempt.
+	time.Sleep(ripeAfter)
+	if err := r.readUsage(ctx); err != nil {
 		return err
 	}
-	time.Sleep(idleTime)
-	after, _, err := usage(scheduler.PID())
-	r.idle = float64(after-r.cpu) / float64(idleTime)
+	cpu, bound := r.cpu, r.bindings.count.Load()
+	if err := errors.Join(r.change(ctx, r), r.readUsage(ctx)); err != nil {
+		return err
+	}
+	if bound = r.bindings.count.Load() - bound; bound == 0 {
+		return errors.New("no pod was bound")
+	}
+	r.cpuPerPod = (r.cpu - cpu) / time.Duration(bound)
+	return nil
+}
+
+func (r *run) rest(ctx context.Context) (err error) {
+	if !r.workload.idle {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, idleTime)
+	defer cancel()
+	if r.background != nil {
+		if err := r.background(ctx, r); ctx.Err() == nil {
+			return err
+		}
+	}
+	<-ctx.Done()
+	after, _, err := usage(r.scheduler.PID())
+	r.result.idle = float64(after-r.cpu) / float64(idleTime)
 	return err
 }
 
@@ -165,35 +215,6 @@ func usage(pid int) (cpu time.Duration, memory int64, err error) {
 	_, statErr = fmt.Sscan(strings.Join(strings.Fields(afterName)[userField:], " "), &user, &system)
 	_, statusErr = fmt.Sscan(peak, &memory)
 	return time.Duration(user+system) * tick, memory << 10, errors.Join(statErr, statusErr)
-}
-
-// verify fails a run that has broken a constraint.
-func verify(ctx context.Context, cluster *sandbox.Cluster, w workload) error {
-	pods, err := cluster.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!="})
-	if err != nil {
-		return err
-	}
-	claims, err := cluster.Client.ResourceV1().ResourceClaims(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	devices := sets.New[string]()
-	for i := range claims.Items {
-		if allocation := claims.Items[i].Status.Allocation; allocation != nil {
-			devices.Insert(allocation.Devices.Results[0].Pool + "/" + allocation.Devices.Results[0].Device)
-		}
-	}
-	if len(devices) != len(claims.Items) {
-		return fmt.Errorf("%d claims have %d different devices", len(claims.Items), len(devices))
-	}
-	bound := slices.DeleteFunc(pods.Items, func(pod v1.Pod) bool { return isPlaceholder(&pod) })
-	if w.bound > 0 && len(bound) != w.bound {
-		return fmt.Errorf("%d pods are bound, not %d", len(bound), w.bound)
-	}
-	if w.check != nil {
-		err = w.check(bound)
-	}
-	return errors.Join(err, noNodeOverfilled(bound))
 }
 
 // saveProfiles goes on until the scheduler ends.

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
+	"slices"
 	"strconv"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,8 +31,11 @@ type workload struct {
 	settings []string
 	// probes are pods that are created one at a time once the others are bound.
 	probes int
-	// idle measures the CPU used afterwards.
-	idle bool
+	// change, if it is set, is played once the contender has come to rest, and is then all that CPU per pod counts.
+	change func(context.Context, *run) error
+	// idle measures the CPU used afterwards, while background, if it is set, runs until its context ends.
+	idle       bool
+	background func(context.Context, *run) error
 	// check finds a broken constraint among the bound pods.
 	check func(pods []v1.Pod) error
 }
@@ -55,11 +58,13 @@ func pods(count int, build func(i int) fixture.PodBuilder) func() [][]fixture.Ob
 
 func nodeName(i int) string { return "node-" + strconv.Itoa(i) }
 
+func queues(file fixture.QueueFile) []string { return []string{"queues.yaml", file.String()} }
+
 func workloads() []workload {
-	return append(comparisons(), extras()...)
+	return slices.Concat(comparisons(), gangs(), fullClusters(), extras())
 }
 
-// comparisons are the workloads with a target.
+// comparisons are single pods in an empty cluster.
 func comparisons() []workload {
 	all, schedulers := []contender{bridle, kubeScheduler, ceiling}, []contender{bridle, kubeScheduler}
 	return []workload{
@@ -89,18 +94,12 @@ func comparisons() []workload {
 
 // extras look for costs that grow faster than the work. Compare each with "plain".
 func extras() []workload {
-	queues := func(file fixture.QueueFile) []string { return []string{"queues.yaml", file.String()} }
 	extras := []workload{
 		{name: "many-apps", bound: 5000, objects: pods(5000, func(i int) fixture.PodBuilder { return plainPod(i).App("app-" + strconv.Itoa(i)) })},
 		{name: "one-app", nodes: 1000, bound: 20_000, objects: pods(20_000, func(i int) fixture.PodBuilder { return plainPod(i).App("app") })},
-		{name: "gangs", bound: 5000, objects: pods(5000, func(i int) fixture.PodBuilder {
-			return plainPod(i).App("gang-" + strconv.Itoa(i/50)).Gang(fixture.Group("workers", 50, "cpu", "100m", "memory", "128Mi"))
-		})},
-		{name: "native-gangs", nativeGroups: true, bound: 5000, objects: nativeGangs(625, 8, "")},
-		{name: "one-gang", nativeGroups: true, bound: 3000, objects: nativeGangs(1, 3000, "")},
 		{
-			name: "racks", nativeGroups: true, bound: 3000, objects: nativeGangs(250, 12, "schedulingConstraints: {topology: [{key: rack}]}"),
-			node: func(i int, node fixture.NodeBuilder) { node.Label("rack", strconv.Itoa(i/2)) }, check: oneRackEach,
+			name: "fair", bound: 5000, settings: queues(fixture.Queues(fixture.Queue("fair").Properties("application.sort.policy", "fair"))),
+			objects: pods(5000, func(i int) fixture.PodBuilder { return plainPod(i).App("app-" + strconv.Itoa(i)).Queue("root.fair") }),
 		},
 		{name: "gpu-mix", bound: 2800, objects: pods(2800, mixedGPUPod), node: func(_ int, node fixture.NodeBuilder) { node.Resource(gpu, "8") }},
 		{name: "full-queues", bound: 2000, idle: true, settings: queues(fixture.Queues(fullQueues()...)), objects: pods(22_000, func(i int) fixture.PodBuilder {
@@ -121,30 +120,6 @@ func extras() []workload {
 		}
 	}
 	return extras
-}
-
-func nativeGangs(count, members int, spec string) func() [][]fixture.Object {
-	name := func(i int) string { return "gang-" + strconv.Itoa(i) }
-	return func() [][]fixture.Object {
-		return [][]fixture.Object{
-			each(count, func(i int) fixture.Object { return fixture.PodGroup(fixture.Native, name(i), members, spec) }),
-			each(count*members, func(i int) fixture.PodBuilder { return plainPod(i).App("").InGroup(fixture.Native, name(i/members)) }),
-		}
-	}
-}
-
-// oneRackEach knows that a rack has two nodes.
-func oneRackEach(pods []v1.Pod) error {
-	racks := map[string]int{}
-	for i := range pods {
-		gang := *pods[i].Spec.SchedulingGroup.PodGroupName
-		node, err := strconv.Atoi(strings.TrimPrefix(pods[i].Spec.NodeName, "node-"))
-		if rack, known := racks[gang]; err != nil || (known && rack != node/2) {
-			return errors.Join(err, fmt.Errorf("%s is in more than one rack", gang))
-		}
-		racks[gang] = node / 2
-	}
-	return nil
 }
 
 const gpu = "nvidia.com/gpu"
@@ -196,20 +171,6 @@ func onePerSetAndNode(pods []v1.Pod) error {
 			return fmt.Errorf("node %s has two pods of set %s", place[1], place[0])
 		}
 		taken[place] = true
-	}
-	return nil
-}
-
-// noNodeOverfilled knows that all pods are of one size, of which the usual node takes 40.
-func noNodeOverfilled(pods []v1.Pod) error {
-	counts := map[string]int{}
-	for i := range pods {
-		if counts[pods[i].Spec.NodeName]++; counts[pods[i].Spec.NodeName] > 40 {
-			return errors.New("node " + pods[i].Spec.NodeName + " is overfilled")
-		}
-		if len(pods[i].Spec.NodeSelector) > 0 {
-			return errors.New("pod " + pods[i].Name + " is on a node that it does not select")
-		}
 	}
 	return nil
 }
