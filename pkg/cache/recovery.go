@@ -17,8 +17,7 @@ import (
 // Recover takes in all pods that exist at the start. Ran are the placeholders'
 // originators that have finished on a node, which the watch does not show.
 func (c *Cache) Recover(pods []*v1.Pod, ran sets.Set[types.UID]) {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return !c.Keeps(pod) })
-	slices.SortFunc(pods, older)
+	pods = oldestFirst(slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return !c.Keeps(pod) }))
 	c.recoverApplications(pods)
 	for _, pod := range pods {
 		c.SetPod(pod)
@@ -38,33 +37,62 @@ func (c *Cache) Recover(pods []*v1.Pod, ran sets.Set[types.UID]) {
 	}
 }
 
-// older orders pods by age. Creation times are in whole seconds, so among equals a pod
-// that could have started a gang goes first. The versions of waiting pods tell the rest.
-func older(a, b *v1.Pod) int {
-	rank := func(pod *v1.Pod) int {
-		switch {
-		case workload.IsPlaceholder(pod):
-			return 4
-		case pod.Annotations[workload.AnnotationTaskGroups] != "":
-			return 0
-		case pod.Spec.NodeName != "":
-			return 1
-		default:
-			return 2
+// Among pods of one second, these ranks put first a pod that could have started a gang.
+const (
+	definesGang = iota
+	isBound
+	isWaiting
+	isPlaceholder
+)
+
+func rankOf(pod *v1.Pod) int {
+	switch {
+	case workload.IsPlaceholder(pod):
+		return isPlaceholder
+	case pod.Annotations[workload.AnnotationTaskGroups] != "":
+		return definesGang
+	case pod.Spec.NodeName != "":
+		return isBound
+	default:
+		return isWaiting
+	}
+}
+
+// oldestFirst sorts pods by age. Creation times are in whole seconds, so their rank comes next. The versions of waiting pods tell the rest.
+func oldestFirst(pods []*v1.Pod) []*v1.Pod {
+	type aged struct {
+		*v1.Pod
+		created int64
+		rank    int
+	}
+	all := make([]aged, len(pods))
+	for i, pod := range pods {
+		all[i] = aged{pod, pod.CreationTimestamp.UnixNano(), rankOf(pod)}
+	}
+	slices.SortFunc(all, func(a, b aged) int {
+		order := cmp.Or(cmp.Compare(a.created, b.created), cmp.Compare(a.rank, b.rank))
+		if order == 0 && a.rank == isWaiting {
+			order, _ = resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion) // Versions that are no numbers are equal.
 		}
+		if order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	})
+	for i := range all {
+		pods[i] = all[i].Pod
 	}
-	order := cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(rank(a), rank(b)))
-	if order == 0 && rank(a) == 2 {
-		order, _ = resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion) // Versions that are no numbers are equal.
-	}
-	return cmp.Or(order, cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	return pods
 }
 
 // recoverApplications defines each gang's application by its oldest pod. If that
 // one knows of no gang, the originator has gone, and a placeholder knows better.
-func (c *Cache) recoverApplications(oldestFirst []*v1.Pod) {
+func (c *Cache) recoverApplications(pods []*v1.Pod) {
+	if !slices.ContainsFunc(pods, workload.IsPlaceholder) {
+		return
+	}
 	first := map[appKey]*v1.Pod{}
-	for _, pod := range oldestFirst {
+	for _, pod := range pods {
 		if !c.ours(pod) || len(pod.Spec.SchedulingGates) > 0 {
 			continue
 		}
