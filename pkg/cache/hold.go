@@ -41,9 +41,9 @@ type Hold struct {
 	Provisional bool
 
 	// Deadline is when the hold gives way, and Lacking the least that it has yet
-	// had to wait for. These and PlannedAt are the cycle's to change.
-	Deadline, PlannedAt time.Time
-	Lacking             float64
+	// had to wait for. ReplanAt is when it may next look for better nodes. All three are the cycle's to change.
+	Deadline, ReplanAt time.Time
+	Lacking            float64
 	// WholeBy is when the time limits of running pods make a Draining hold whole at the latest, or zero if they
 	// do not tell. If only quota is held, it says nothing about nodes. The cycle keeps it up to date.
 	WholeBy time.Time

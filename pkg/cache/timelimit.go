@@ -108,6 +108,17 @@ func (u *Unit) LatestEnd(now time.Time) (end time.Time) {
 	return end
 }
 
+// EndsNoLaterThan reports whether the pod could borrow any room that another could, whenever the two started.
+func (p *Pod) EndsNoLaterThan(other *Pod) bool {
+	own, limited := workload.TimeLimit(p.Object)
+	theirs, otherLimited := workload.TimeLimit(other.Object)
+	if !otherLimited && other.jobDeadline().IsZero() {
+		return true
+	}
+	return p.jobDeadline().Equal(other.jobDeadline()) && (!otherLimited || (limited && own <= theirs)) &&
+		workload.GracePeriod(p.Object) <= workload.GracePeriod(other.Object)
+}
+
 // retime brings a pod's LatestEnd, and the lists that go by it, up to date.
 func (c *Cache) retime(p *Pod) {
 	if c.untime(p); p.Node == nil {

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"container/list"
 	"slices"
 	"strings"
 	"time"
@@ -42,8 +43,11 @@ type Unit struct {
 	CompleteBy time.Time
 
 	Hold *Hold
-	// Verdict is the cycle's to write.
+	// Verdict is the cycle's to write. Reports read [Unit.Why].
 	Verdict Verdict
+	// Line is nil unless it waits among equal pods.
+	Line   *Line
+	inLine *list.Element
 }
 
 // Member is a pod in a Unit.

@@ -18,6 +18,8 @@ type Verdict struct {
 	HeldUnder string
 	// Diagnosis says why the nodes refuse it. It is nil if that is unknown or out of date.
 	Diagnosis *Diagnosis
+	// RewordAt is when a Diagnosis that names other holds than those in its way may be made again. It is zero for one that does not.
+	RewordAt time.Time
 	// Searched is set while no node can take the unit but one on which room has been freed since.
 	Searched bool
 	// Hopeless is set if it would not fit even once all running pods had ended.
@@ -28,6 +30,10 @@ type Verdict struct {
 	Refusals int
 	// NoPreemption says why it preempts nobody, once it has waited long enough to.
 	NoPreemption string
+	// RetryAt is when it may search for victims again, after a search that has found none.
+	RetryAt time.Time
+	// Displaced is set if a search for victims has passed over a pod that had preempted its application.
+	Displaced bool
 
 	// InTheWay are the pods that its hold has waited for in vain, and GaveWay how often that happened.
 	InTheWay []*Pod
@@ -64,4 +70,5 @@ type Diagnosis struct {
 // Outdate is for a change that may have made any node suit the unit.
 func (v *Verdict) Outdate() {
 	v.Diagnosis, v.Searched, v.Hopeless, v.Stalled = nil, false, false, false
+	v.RewordAt, v.RetryAt = time.Time{}, time.Time{}
 }

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"strings"
+
 	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
@@ -95,4 +97,25 @@ func (app *application) limits() []Limit {
 
 func (c *Core) relax(app *application) {
 	c.effects.Relaxed = append(c.effects.Relaxed, app.limits()...)
+}
+
+// Peers are applications that are under the same limits, and whose order among each other stays as it is.
+type Peers struct {
+	queue *Queue
+	user  string
+	// Started applications are past maxapplications.
+	Started bool
+	// App is set if it has no peers, since its queue sorts by usage and it has some.
+	App *cache.Application
+}
+
+// PeersOf returns those of an application that core has accepted.
+func (c *Core) PeersOf(record *cache.Application) Peers {
+	app := c.apps[record]
+	user := app.object.GetUser()
+	peers := Peers{queue: app.queue, user: user.User + "\n" + strings.Join(user.Groups, "\n"), Started: app.object.IsRunning()}
+	if peers.Started && !app.queue.fifo {
+		peers.App = record
+	}
+	return peers
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
 	"github.com/apache/yunikorn-core/pkg/webservice/dao"
@@ -17,6 +18,8 @@ type QuotaSimulation struct {
 	// base is the simulation from which this one has branched, if any.
 	base   *QuotaSimulation
 	copies map[limitKey]*limitCopy
+	// binding has, for each application, those of its limits that limit anything.
+	binding map[*application][]limitKey
 	// owners has the usage of users and groups by queue, and is shared by all branches.
 	owners map[Limit]map[string]*dao.ResourceUsageDAOInfo
 }
@@ -42,12 +45,12 @@ type limitCopy struct {
 
 // NewQuotaSimulation starts from the present usage.
 func (c *Core) NewQuotaSimulation() *QuotaSimulation {
-	return &QuotaSimulation{core: c, copies: map[limitKey]*limitCopy{}, owners: map[Limit]map[string]*dao.ResourceUsageDAOInfo{}}
+	return &QuotaSimulation{core: c, copies: map[limitKey]*limitCopy{}, binding: map[*application][]limitKey{}, owners: map[Limit]map[string]*dao.ResourceUsageDAOInfo{}}
 }
 
 // Branch returns a simulation that goes on from this one, which must not be charged any more.
 func (s *QuotaSimulation) Branch() *QuotaSimulation {
-	return &QuotaSimulation{core: s.core, base: s, copies: map[limitKey]*limitCopy{}, owners: s.owners}
+	return &QuotaSimulation{core: s.core, base: s, copies: map[limitKey]*limitCopy{}, binding: s.binding, owners: s.owners}
 }
 
 // Charge books an amount for an application, or returns the first limit that it would pass.
@@ -56,7 +59,11 @@ func (s *QuotaSimulation) Charge(record *cache.Application, size workload.Resour
 	if app == nil || app.object == nil {
 		return nil
 	}
-	keys := s.keysOf(app)
+	keys, known := s.binding[app]
+	if !known {
+		keys = slices.DeleteFunc(s.keysOf(app), func(key limitKey) bool { return s.copyOf(key).headroom == nil && s.copyOf(key).started == nil })
+		s.binding[app] = keys
+	}
 	starts := func(l *limitCopy) bool { return l.started != nil && !app.object.IsRunning() && !l.started.Has(app.id) }
 	for _, key := range keys {
 		if l := s.copyOf(key); starts(l) && l.apps <= 0 {

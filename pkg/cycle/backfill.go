@@ -142,7 +142,10 @@ func (t *turn) isLimited() bool {
 // noteLoans makes sure that borrowers are looked at when they are due, and gives a turn to the units that have a new time limit.
 func (c *Cycle) noteLoans(changes cache.Changes) {
 	for _, p := range changes.Retimed {
-		if p.Unit != nil && len(p.Unit.Verdict.KeptOutBy) > 0 {
+		if p.Unit == nil {
+			continue
+		}
+		if c.separate(p.Unit); len(p.Unit.Verdict.KeptOutBy) > 0 {
 			c.waiting.Reconsider(p.Unit)
 		}
 	}

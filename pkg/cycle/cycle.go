@@ -32,9 +32,11 @@ func (c *Cycle) Step() time.Time {
 		if c.Clock.Since(start) > stepLength {
 			return start
 		}
-		c.turn(c.core.Next())
+		if u := c.core.Next(); !c.passes(u) {
+			c.turn(u)
+		}
 	}
-	c.freed.clear()
+	c.forgetFreed()
 	return c.nextTimer()
 }
 
@@ -43,6 +45,7 @@ func (c *Cycle) turn(u *cache.Unit) {
 	t := c.newTurn(u)
 	defer t.end()
 	switch {
+	case t.joinsLine():
 	case t.awaitsPlaceholders():
 	case t.withinLimits() && t.fits(), t.backfills():
 		t.start()
@@ -58,7 +61,9 @@ func (t *turn) end() {
 	t.planner.EndTurn()
 	t.verdict.Tried = true
 	t.version++
-	if !t.started {
+	if !t.started && !t.unit.Follows() {
+		t.awaitHolds()
+		t.leadLine()
 		t.until.Cost = t.Clock.Since(t.began)
 		t.waiting.Wait(t.unit, t.until)
 	}

@@ -106,23 +106,25 @@ func (t *turn) isStalled() bool {
 func (t *turn) planHold() {
 	u, old, limited := t.unit, t.unit.Hold, t.isLimited()
 	outdated := old == nil || old.Version != u.Version || t.rediagnosed || limited != (len(old.Places) == 0)
-	if !outdated && (limited || t.began.Sub(old.PlannedAt) < replanAfter) {
+	if !outdated && (limited || t.began.Before(old.ReplanAt)) {
 		t.noteGain(old)
 		return
 	}
+	start := t.Clock.Now()
 	places, timed := t.placesToHold(outdated)
+	replanAt := t.paces.replanning.reserve(t.began, t.Clock.Since(start)).Add(replanAfter)
 	if places == nil {
 		t.verdict.Hopeless, t.verdict.Stalled = len(t.verdict.InTheWay) == 0, len(t.verdict.InTheWay) > 0
 		t.cache.Release(u)
 		return
 	}
-	h := &cache.Hold{Unit: u, Places: places, Usable: &t.verdict.Diagnosis.Usable, PlannedAt: t.began, Deadline: t.began.Add(t.patience()), Lacking: 2 * lackingQuota}
+	h := &cache.Hold{Unit: u, Places: places, Usable: &t.verdict.Diagnosis.Usable, ReplanAt: replanAt, Deadline: t.began.Add(t.patience()), Lacking: 2 * lackingQuota}
 	if limited {
 		// Its queue's maximum would still refuse it, so a node would stand idle for nothing.
 		h.Places, h.Total = nil, u.Least
 	}
 	if old != nil {
-		h.Deadline, h.Lacking, h.WholeBy, old.PlannedAt = old.Deadline, old.Lacking, old.WholeBy, t.began
+		h.Deadline, h.Lacking, h.WholeBy, old.ReplanAt = old.Deadline, old.Lacking, old.WholeBy, replanAt
 		if old.Version == u.Version && (samePlaces(old.Places, h.Places) || (!outdated && !timed && t.lacking(h) > t.lacking(old)-minGain)) {
 			old.Usable = h.Usable
 			t.noteGain(old)
@@ -213,7 +215,7 @@ func (t *turn) podsUnder(q *core.Queue) (pods []*cache.Pod) {
 
 // reviewHoldsBeside has those who wait for a pod's node to drain plan again, if that pod will never end.
 func (c *Cycle) reviewHoldsBeside(p *cache.Pod) {
-	if p.Node == nil || len(c.cache.Holds()) == 0 || !p.Permanent() {
+	if len(c.cache.Holds()) == 0 || !p.Permanent() {
 		return
 	}
 	// A unit that holds only quota may never fit now. A DaemonSet brings a pod for every node, so the unit rests between searches.

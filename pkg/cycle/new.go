@@ -47,7 +47,12 @@ type Options struct {
 	// BuildInfo and Dump are for core's REST API.
 	BuildInfo map[string]string
 	Dump      func() (string, error)
+	// Without is for tests.
+	Without ShortCuts
 }
+
+// ShortCuts are the ways in which work is saved.
+type ShortCuts = placement.ShortCuts
 
 // Cycle joins the parts that schedule.
 type Cycle struct {
@@ -67,6 +72,8 @@ type Cycle struct {
 	version uint64
 	// freed are the nodes that have gained room since the line of units was last empty.
 	freed nodeList
+	paces paces
+	lines lines
 	// reservers are the plugins that a rollback gives something back to.
 	reservers []string
 	// checkMaximaAt is when a queue may next have to be brought down to its maximum.
@@ -87,7 +94,7 @@ func UseInformers(factory informers.SharedInformerFactory) {
 // New starts core, and returns a Cycle that schedules nothing before [Cycle.Watch].
 // When ctx ends, nothing more is written.
 func New(ctx context.Context, opts Options) (_ *Cycle, err error) {
-	c := &Cycle{Options: opts, holdAfter: holdAfter}
+	c := &Cycle{Options: opts, holdAfter: holdAfter, lines: newLines()}
 	c.served, c.hyperNodes = map[workload.GroupKind]kube.Served{}, map[string]*workload.HyperNode{}
 	current := func() *config.Config { return c.Config }
 	c.pipeline = pipeline.New(ctx, pipeline.Options{
@@ -95,7 +102,9 @@ func New(ctx context.Context, opts Options) (_ *Cycle, err error) {
 		Slow: func(uid types.UID, step cache.Step) { c.Post(func() { c.cache.Slow(uid, step) }) },
 	})
 	c.cache = cache.New(c.cacheOptions())
-	c.waiting, err = waiting.New(ctx, waiting.Options{Host: c.Host, Clock: c.Clock, InitialBackoff: c.InitialBackoff, MaxBackoff: c.MaxBackoff})
+	c.waiting, err = waiting.New(ctx, waiting.Options{
+		Host: c.Host, Clock: c.Clock, InitialBackoff: c.InitialBackoff, MaxBackoff: c.MaxBackoff, HasRoom: c.hasRoom,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +117,7 @@ func New(ctx context.Context, opts Options) (_ *Cycle, err error) {
 	}
 	c.planner = placement.New(ctx, placement.Options{
 		Cache: c.cache, Core: c.core, Host: c.Host, Clock: c.Clock, Config: current, Penalized: c.Penalties.Current, Retry: c.reconsiderPod,
+		Without: c.Without,
 	})
 	c.preemptor = preempt.New(preempt.Options{
 		Cache: c.cache, Core: c.core, Planner: c.planner, Budgets: preempt.NewBudgets(c.Host.Informers()), Clock: c.Clock, Config: current,
@@ -175,6 +185,7 @@ func (c *Cycle) Reconfigure(next *config.Config) error {
 
 // ReconsiderAll gives every waiting unit a fresh turn.
 func (c *Cycle) ReconsiderAll() {
+	c.dissolveLines()
 	c.waiting.ReconsiderAll()
 	c.changed()
 }

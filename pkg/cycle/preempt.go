@@ -53,6 +53,7 @@ func (t *turn) awaitsVictims() bool {
 // preempt evicts the victims that let the whole unit start, if it is owed that, and keeps the room for it.
 func (t *turn) preempt() bool {
 	u := t.unit
+	lastReason := t.verdict.NoPreemption
 	if t.verdict.NoPreemption = ""; t.reforming {
 		return false
 	}
@@ -65,10 +66,10 @@ func (t *turn) preempt() bool {
 		if t.diagnose(); t.verdict.Diagnosis.Cause.Kind == cache.CauseError {
 			return false
 		}
-		found, refusal = t.preemptor.Preempt(u)
+		found, refusal = t.searchVictims(lastReason)
 	}
 	if found == nil {
-		t.verdict.NoPreemption = refusal.Reason
+		t.verdict.NoPreemption, t.verdict.Displaced = refusal.Reason, t.verdict.Displaced || refusal.Displaced
 		t.until.Limits, t.until.Change = append(t.until.Limits, refusal.Limits...), t.until.Change || refusal.Searched
 		t.until.By(refusal.NotBefore)
 		return false
@@ -92,6 +93,19 @@ func (t *turn) preempt() bool {
 		t.until.By(t.began)
 	}
 	return true
+}
+
+// searchVictims repeats a search that has failed only at its pace.
+func (t *turn) searchVictims(lastReason string) (*preempt.Preemption, *preempt.Refusal) {
+	if at := t.verdict.RetryAt; at.After(t.began) && lastReason != "" {
+		return nil, &preempt.Refusal{Reason: lastReason, NotBefore: at}
+	}
+	start := t.Clock.Now()
+	found, refusal := t.preemptor.Preempt(t.unit)
+	if found == nil {
+		t.verdict.RetryAt = t.paces.retrying.reserve(t.began, t.Clock.Since(start))
+	}
+	return found, refusal
 }
 
 // ownMaximumBinds reports whether no victim could make room under the maximum of the unit's own queue.

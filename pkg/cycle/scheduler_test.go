@@ -2,7 +2,9 @@ package cycle_test
 
 import (
 	"context"
+	"errors"
 	"io"
+	"net/http"
 	"os"
 	"os/signal"
 	"sync"
@@ -30,6 +32,7 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/metrics"
 	"github.com/bridle-scheduler/bridle/pkg/cycle"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/claims"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/loadaware"
 	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 	"github.com/bridle-scheduler/bridle/pkg/report"
 	"github.com/bridle-scheduler/bridle/pkg/waiting"
@@ -62,13 +65,13 @@ type scheduler struct {
 }
 
 // startScheduler calls congested between any two decisions, and gives all events to record.
-func startScheduler(client *api, cfg *config.Config, congested func() bool, record func(kube.Event)) *scheduler {
+func startScheduler(client *api, cfg *config.Config, without cycle.ShortCuts, congested func() bool, record func(kube.Event)) *scheduler {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &scheduler{api: client, cancel: cancel}
 	faults := preBindFaults{client}
 	profiles, err := predicates.LoadConfig(nil, predicates.ProfileOptions{
 		Name: "yunikorn", VolumeBindTimeout: cfg.VolumeBindTimeout,
-		First: []string{claims.Name}, Last: []schedulerconfig.Plugin{{Name: claims.RollbackName}, {Name: faults.Name()}},
+		First: []string{claims.Name}, Last: []schedulerconfig.Plugin{{Name: claims.RollbackName}, {Name: loadaware.Name}, {Name: faults.Name()}},
 	})
 	must(err)
 	// No plugin asks for a dynamic informer, so nothing is ever sent with the REST configuration.
@@ -76,7 +79,8 @@ func startScheduler(client *api, cfg *config.Config, congested func() bool, reco
 		Client: client, RESTConfig: &rest.Config{}, Config: profiles, Recorder: kube.NewRecorder(kube.RecorderOptions{Dropped: func() {}}),
 		Plugins: frameworkruntime.Registry{
 			claims.Name: claims.New, claims.RollbackName: claims.NewRollback,
-			faults.Name(): func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return faults, nil },
+			loadaware.Name: loadaware.Factory(func() loadaware.Settings { return loadaware.Settings(cfg.Load) }, &rest.Config{Transport: noMetrics{}}, prometheus.NewRegistry()),
+			faults.Name():  func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return faults, nil },
 		},
 	})
 	must(err)
@@ -96,7 +100,7 @@ func startScheduler(client *api, cfg *config.Config, congested func() bool, reco
 				writer.Apply(write)
 			}
 		},
-		Congested: congested,
+		Congested: congested, Without: without,
 	})
 	must(err)
 	s.reporter = report.New(s.cycle)
@@ -104,6 +108,11 @@ func startScheduler(client *api, cfg *config.Config, congested func() bool, reco
 	must(s.cycle.Watch(ctx, nil, func() { s.recount.start(s.cycle) }))
 	return s
 }
+
+// noMetrics is a cluster without metrics-server, in which a node's load is what its pods request.
+type noMetrics struct{}
+
+func (noMetrics) RoundTrip(*http.Request) (*http.Response, error) { return nil, errors.ErrUnsupported }
 
 func (s *scheduler) post(work func()) {
 	s.mu.Lock()

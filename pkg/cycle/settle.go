@@ -31,6 +31,7 @@ func (c *Cycle) apply(changes cache.Changes) {
 	for _, u := range changes.Units {
 		c.core.Dequeue(u)
 		c.waiting.Remove(u)
+		c.leaveLine(u)
 	}
 	effects := c.core.Sync(changes)
 	if c.observer != nil && len(changes.Pods) > 0 {
@@ -43,19 +44,25 @@ func (c *Cycle) apply(changes cache.Changes) {
 		}
 	}
 	for _, u := range changes.Moved {
+		c.separate(u)
 		u.Verdict.Outdate()
 		c.waiting.Wake(u)
 	}
+	altered := false
 	for _, change := range changes.Altered {
-		c.planner.NodesChanged()
-		c.waiting.NodeChanged(func(u *cache.Unit) bool { return concerns(change, u) })
+		c.planner.NodeChanged(change)
+		// Most changes to labels concern no unit, and so give none other victims.
+		altered = c.waiting.NodeChanged(func(u *cache.Unit) bool { return concerns(change, u) }) || change.Resized || altered
 	}
 	for _, h := range changes.Released {
 		c.waiting.HoldEnded(h)
 		effects.Relaxed = append(effects.Relaxed, c.core.LimitsOf(h.Unit.App)...)
 	}
 	for _, p := range changes.Pods {
-		c.reviewHoldsBeside(p)
+		if p.Node != nil {
+			c.separateStarted(p)
+			c.reviewHoldsBeside(p)
+		}
 	}
 	c.retimeHolds(changes, effects.Relaxed)
 	c.noteLoans(changes)
@@ -66,7 +73,7 @@ func (c *Cycle) apply(changes cache.Changes) {
 	for p, queue := range effects.Overdrawn {
 		c.cache.Warn(p, "QueueMaximumExceeded", fmt.Sprintf("The pod has grown, and takes queue %s past its maximum", queue.Name))
 	}
-	if len(changes.Altered)+len(changes.Freed)+len(changes.Released) > 0 || slices.ContainsFunc(changes.Pods, func(p *cache.Pod) bool { return p.Node != nil }) {
+	if altered || len(changes.Freed)+len(changes.Released) > 0 || slices.ContainsFunc(changes.Pods, func(p *cache.Pod) bool { return p.Node != nil }) {
 		c.changed()
 	} else if len(changes.Pods)+len(changes.Units) > 0 || changes.Groups {
 		c.version++
@@ -87,6 +94,34 @@ func concerns(change cache.NodeChange, u *cache.Unit) bool {
 	return before != after || (after && (change.Resized || u.HasTopology()))
 }
 
+// passes reports whether a unit has no use for its turn, since others have taken the room that it was offered for.
+// Most of those who were offered it with the unit are then in the same place, and leave the order with it.
+func (c *Cycle) passes(u *cache.Unit) bool {
+	if !c.waiting.Passes(u, c.freed.nodes) {
+		return false
+	}
+	for _, other := range c.waiting.Offered() {
+		if c.waiting.Passes(other, c.freed.nodes) {
+			c.core.Dequeue(other)
+		}
+	}
+	return true
+}
+
+// hasRoom reports whether a node has enough free to be worth a turn of a unit.
+func (c *Cycle) hasRoom(u *cache.Unit, n *cache.Node) bool {
+	switch {
+	case u.Gang != nil:
+		fits := func(m *cache.Member) bool { return m.Least().Above(n.Free) == nil }
+		return c.Without.FreedNodes || len(u.Replaced)+len(u.Slots) > 0 || slices.ContainsFunc(u.Members, fits)
+	case u.Least.Above(n.Free) != nil:
+		return false
+	default:
+		// Each victim frees room that would do for all of many preemptors, and is held for one.
+		return c.Without.FreedNodes || !u.Hold.Firm() || c.planner.HasRoomBesideFirmHolds(u, n)
+	}
+}
+
 // enqueue puts a unit in line for its turn, unless core rejects its application.
 func (c *Cycle) enqueue(u *cache.Unit) {
 	switch rejection := c.core.Enqueue(u); {
@@ -103,6 +138,8 @@ func (c *Cycle) enqueue(u *cache.Unit) {
 // keepOut is for a unit that may not even have a turn, and so has no use for room that is not its own yet.
 func (c *Cycle) keepOut(u *cache.Unit) {
 	c.version++
+	c.core.Dequeue(u)
+	c.leaveLine(u)
 	if u.Hold != nil && u.Hold.Kind != cache.Keeping {
 		c.cache.Release(u)
 	}
@@ -134,4 +171,8 @@ func (l *nodeList) add(nodes []*cache.Node) {
 	}
 }
 
-func (l *nodeList) clear() { *l = nodeList{} }
+// forgetFreed is for when every unit that was offered freed room has had its turn.
+func (c *Cycle) forgetFreed() {
+	c.freed = nodeList{}
+	c.waiting.Offered()
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/config"
 	"github.com/bridle-scheduler/bridle/internal/kube"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
+	"github.com/bridle-scheduler/bridle/pkg/cycle"
 )
 
 const (
@@ -37,6 +38,7 @@ type simulation struct {
 	// scheduler is nil until a script first needs it, and while it is stopped.
 	scheduler *scheduler
 	stopped   bool
+	without   cycle.ShortCuts
 	// unjudged is set for a cluster that is too large for the oracle.
 	unjudged bool
 	// turns counts those of the present round.
@@ -61,10 +63,13 @@ type outcome struct {
 	figures    figures
 }
 
-func play(t *testing.T, script string) (result outcome) {
+func play(t *testing.T, script string) outcome { return playWithout(t, cycle.ShortCuts{}, script) }
+
+func playWithout(t *testing.T, without cycle.ShortCuts, script string) (result outcome) {
 	synctest.Test(t, func(*testing.T) {
 		rand.Seed(1) // The names of placeholders decide the order in which they are created.
 		s := newSimulation()
+		s.without = without
 		var transcript strings.Builder
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -138,7 +143,7 @@ func (s *simulation) prepare() {
 		return
 	case s.scheduler == nil:
 		ready := time.Now().Add(startTime)
-		s.scheduler = startScheduler(s.api, s.configuration(), s.beforeTurn, s.record)
+		s.scheduler = startScheduler(s.api, s.configuration(), s.without, s.beforeTurn, s.record)
 		time.Sleep(time.Until(ready))
 		s.oracle.started()
 		s.origin = cmp.Or(s.origin, ready)

@@ -28,6 +28,8 @@ type turn struct {
 	plan    *placement.Plan
 	// lenders are the holds that do not apply while it looks for room to borrow.
 	lenders []*cache.Hold
+	// reopened are the nodes of holds that have kept the unit out, and no longer apply to it.
+	reopened []*cache.Node
 	// rediagnosed is set if the unit's diagnosis is from this turn.
 	rediagnosed bool
 	// reforming is set if the unit may have other members in its next turn, which comes at once.
@@ -47,7 +49,7 @@ func (c *Cycle) newTurn(u *cache.Unit) *turn {
 	t.verdict.KeptOutBy = slices.DeleteFunc(t.verdict.KeptOutBy, func(h *cache.Hold) bool {
 		lifted := h.Unit.Hold == h && !t.keptOutBy(h)
 		if lifted {
-			t.verdict.Outdate()
+			t.reopened = append(t.reopened, nodesOf([]*cache.Hold{h})...)
 		}
 		return lifted || h.Unit.Hold != h
 	})
@@ -106,9 +108,20 @@ func (t *turn) keepOutBy(holds ...*cache.Hold) {
 			t.verdict.KeptOutBy = append(t.verdict.KeptOutBy, h)
 		}
 	}
+}
+
+// awaitHolds has the unit woken when a hold that has kept it out may no longer do so.
+func (t *turn) awaitHolds() {
+	holds := t.verdict.KeptOutBy
+	if len(holds) == 0 {
+		return
+	}
 	// Core's order changes with usage, and may put the unit ahead of a holder.
-	t.until.Holds = append(t.until.Holds, t.verdict.KeptOutBy...)
-	t.until.Change = t.until.Change || slices.ContainsFunc(t.verdict.KeptOutBy, func(h *cache.Hold) bool { return !h.Firm() })
+	t.until.Change = true
+	// A hold that ends frees its nodes, which is all that a unit needs to hear of unless it waits for quota or could borrow.
+	if t.refusal != nil || !t.until.Room || t.Without.FreedNodes || !t.unit.LatestEnd(t.began).IsZero() {
+		t.until.Holds = append(t.until.Holds, holds...)
+	}
 }
 
 // beyond returns the part of a total that the unit's gang has not been given already.
@@ -164,21 +177,18 @@ func (t *turn) withheld(q *core.Queue) workload.Resources {
 // fits looks for the unit's nodes. If there are none, it makes sure that the verdict says why.
 func (t *turn) fits() bool {
 	v, worthwhile := t.verdict, true
-	if v.Searched && t.unit.Gang == nil && !t.unit.HasTopology() {
-		worthwhile, t.plan.KeptOutBy = t.planner.HasRoomOn(t.request, t.freed.nodes)
+	if v.Searched && !t.Without.FreedNodes && t.unit.Gang == nil && !t.unit.HasTopology() {
+		worthwhile, t.plan.KeptOutBy = t.planner.HasRoomOn(t.request, slices.Concat(t.freed.nodes, t.reopened))
 	}
 	if worthwhile {
 		if t.plan = t.planner.Plan(t.request); t.plan.Places != nil {
 			return true
 		}
 	}
-	newHolder := slices.ContainsFunc(t.plan.KeptOutBy, func(h *cache.Hold) bool {
-		return !slices.ContainsFunc(v.KeptOutBy, func(known *cache.Hold) bool { return known.Unit == h.Unit })
-	})
-	ended := func(h *cache.Hold) bool { return h.Unit.Hold != h }
-	if v.Diagnosis != nil && (newHolder || slices.ContainsFunc(v.Diagnosis.HeldBy, ended) || len(t.plan.RefusedBy) > 0 || v.Diagnosis.Cause.Kind == "" || t.planner.Outdated(t.request)) {
+	if v.Diagnosis != nil && (len(t.plan.RefusedBy) > 0 || v.Diagnosis.Cause.Kind == "" || t.planner.Outdated(t.request)) {
 		v.Diagnosis = nil
 	}
+	t.reword()
 	t.keepOutBy(t.plan.KeptOutBy...)
 	t.diagnose()
 	t.startGangTimer()
@@ -203,6 +213,27 @@ func (t *turn) fits() bool {
 	return false
 }
 
+// reword makes the diagnosis again, at its pace, if it names other holds than those that are in the unit's way.
+func (t *turn) reword() {
+	v := t.verdict
+	if v.Diagnosis == nil {
+		return
+	}
+	isNew := func(h *cache.Hold) bool {
+		return !slices.ContainsFunc(v.KeptOutBy, func(known *cache.Hold) bool { return known.Unit == h.Unit })
+	}
+	isLifted := func(h *cache.Hold) bool { return !slices.Contains(v.KeptOutBy, h) }
+	if v.RewordAt.IsZero() && (slices.ContainsFunc(t.plan.KeptOutBy, isNew) || slices.ContainsFunc(v.Diagnosis.HeldBy, isLifted)) {
+		v.RewordAt = t.paces.rewording.reserve(t.began, v.Diagnosis.Cost)
+	}
+	if v.RewordAt.IsZero() || v.RewordAt.After(t.began) {
+		t.until.By(v.RewordAt)
+		return
+	}
+	v.Diagnosis = nil
+	t.diagnose()
+}
+
 // retryAfter is for a unit that has found no plan, although a second look shows a node for it.
 const retryAfter = 250 * time.Millisecond
 
@@ -210,6 +241,7 @@ func (t *turn) diagnose() {
 	if t.verdict.Diagnosis == nil {
 		t.verdict.Diagnosis, t.rediagnosed = t.planner.Diagnose(t.request, t.plan), true
 		t.verdict.Refusals++
+		t.verdict.RewordAt = time.Time{}
 		t.keepOutBy(t.verdict.Diagnosis.HeldBy...)
 	}
 }

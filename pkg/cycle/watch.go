@@ -111,6 +111,7 @@ func (w watcher) ClusterChanged(event fwk.ClusterEvent, before, after any) {
 func (c *Cycle) reconsiderPod(uid types.UID) {
 	c.Post(func() {
 		if p := c.cache.Pod(uid); p != nil && p.Unit != nil {
+			c.separate(p.Unit)
 			c.waiting.Reconsider(p.Unit)
 		}
 	})

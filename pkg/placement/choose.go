@@ -39,7 +39,11 @@ func (m *Try) choose(size workload.Resources, how packing) *cache.Node {
 	var fitting []*cache.Node
 	var by scoring
 	best := 2 + len(m.Avoid)
-	for n := range m.candidates(amounts(size), how) {
+	candidates, ranked := m.candidates(amounts(size), how), false
+	if how == byPolicy && m.trial.planner.scoresLoad() && !m.trial.planner.Without.BestFirst {
+		candidates, ranked = m.bestLoadFirst(slices.Collect(candidates))
+	}
+	for n := range candidates {
 		rank := m.failureRank(n)
 		if rank > best || !m.passes(n, size, nil) {
 			if m.filters().Verdict() != nil {
@@ -47,7 +51,7 @@ func (m *Try) choose(size workload.Resources, how packing) *cache.Node {
 			}
 			continue
 		}
-		if len(fitting) == 0 && how == byPolicy {
+		if len(fitting) == 0 && how == byPolicy && !ranked {
 			by = m.scoring()
 		}
 		if rank < best {
@@ -64,10 +68,31 @@ func (m *Try) choose(size workload.Resources, how packing) *cache.Node {
 	return m.topScore(fitting, by)
 }
 
+// bestLoadFirst orders nodes by their load score and reports true, if no other plugin has a say. Only
+// the best then needs to pass the filters, which cost much more than that score does.
+func (m *Try) bestLoadFirst(nodes []*cache.Node) (_ iter.Seq[*cache.Node], ranked bool) {
+	if len(nodes) < 2 || m.filters().Verdict() != nil || m.scoring() == unscored {
+		return slices.Values(nodes), false
+	}
+	score := m.plugins.ScoreByAlone(loadaware.Name, nodes[0].Name, m.scoring() == byLoadAlone)
+	if score == nil {
+		return slices.Values(nodes), false
+	}
+	scored := make([]rankedNode, len(nodes))
+	for i, n := range nodes {
+		scored[i] = rankedNode{n, [2]int64{-score(n.Name)}}
+	}
+	return byRank(scored), true
+}
+
+func (pl *Planner) scoresLoad() bool {
+	return pl.Config().Load.Source != loadaware.SourceNone && pl.Host.Scorers().Has(loadaware.Name)
+}
+
 // candidates returns the nodes that have room and that the member could use.
 func (m *Try) candidates(size []amount, how packing) iter.Seq[*cache.Node] {
 	t := m.trial
-	suits := func(n *cache.Node) bool { return t.hasUnclaimed(n, size) && m.CouldUse(n) && t.hasRoom(n, size) }
+	suits := func(n *cache.Node) bool { return t.hasUnclaimed(n, size) && m.CouldUse(n) && t.isUnheld(n, size) }
 	switch {
 	case how == inScope:
 		return filtered(slices.Values(m.scope), suits)
@@ -129,7 +154,7 @@ func (t *Trial) byNodeSortPolicy(suits func(*cache.Node) bool) iter.Seq[*cache.N
 
 func (m *Try) scoring() scoring {
 	cfg, scorers := m.trial.planner.Config(), m.trial.planner.Host.Scorers()
-	byLoad := scorers.Has(loadaware.Name) && cfg.Load.Source != loadaware.SourceNone
+	byLoad := m.trial.planner.scoresLoad()
 	byOthers := len(scorers) > 1 || (len(scorers) == 1 && !scorers.Has(loadaware.Name))
 	switch {
 	case m.RequiredNode != "" || m.trial.whatIf:

@@ -1,19 +1,15 @@
 package placement
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
-	"k8s.io/utils/ptr"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
@@ -37,7 +33,7 @@ type survey struct {
 // Diagnose finds out why a plan has failed, or would. The plan may be empty.
 func (pl *Planner) Diagnose(request Request, plan *Plan) *cache.Diagnosis {
 	start := pl.Clock.Now()
-	key, sharable := pl.shapeOf(request.Unit, plan)
+	key, sharable := pl.equalPodsOf(request.Unit, plan)
 	lifted := func(h *cache.Hold) bool { return h.Unit.Hold != h || !request.KeptOutBy(h) }
 	if d := pl.diagnoses[key]; sharable && d != nil && start.Sub(d.At) < sharedFor && !slices.ContainsFunc(d.HeldBy, lifted) {
 		return d
@@ -54,9 +50,8 @@ func (pl *Planner) Diagnose(request Request, plan *Plan) *cache.Diagnosis {
 		t.diagnosePod(d)
 	}
 	d.HeldBy, d.Cost = t.Plan.KeptOutBy, pl.Clock.Since(start)
-	static := []string{names.NodeAffinity, names.TaintToleration, names.NodeUnschedulable}
-	if sharable && d.Cause.Kind == cache.CauseCluster && sets.New(static...).HasAll(d.Plugins...) {
-		maps.DeleteFunc(pl.diagnoses, func(_ shape, old *cache.Diagnosis) bool { return start.Sub(old.At) >= sharedFor })
+	if sharable && d.Cause.Kind == cache.CauseCluster && all(d.Plugins, readsOnlyTheNode) {
+		maps.DeleteFunc(pl.diagnoses, func(_ equalPods, old *cache.Diagnosis) bool { return start.Sub(old.At) >= sharedFor })
 		pl.diagnoses[key] = d
 	}
 	return d
@@ -199,32 +194,19 @@ func insufficient(size workload.Resources, room func(name string) int64) (reason
 	return reasons
 }
 
-// shape is all that the diagnosis of a simple pod depends on.
-type shape struct {
-	size, nodes string
-	priority    int32
-	keptOutBy   *cache.Hold
+// equalPods are those that may share a diagnosis.
+type equalPods struct {
+	Shape
+	keptOutBy *cache.Hold
 }
 
-// shapeOf reports false for a pod that brings objects or rules of its own for the filters to look at.
-func (pl *Planner) shapeOf(u *cache.Unit, plan *Plan) (shape, bool) {
-	m, spec := u.Members[0], &u.Members[0].Object.Spec
-	hasVolume := slices.ContainsFunc(spec.Volumes, func(v v1.Volume) bool {
-		return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.EmptyDir == nil && v.DownwardAPI == nil && v.HostPath == nil
-	})
-	affinity := ptr.Deref(spec.Affinity, v1.Affinity{})
-	if u.Gang != nil || u.HasTopology() || pl.Host.HasUserPlugins() || len(plan.RefusedBy) > 0 || len(plan.KeptOutBy) > 1 || len(m.Sizes) > 1 ||
-		hasVolume || len(spec.ResourceClaims) > 0 || len(spec.TopologySpreadConstraints) > 0 || m.RequiredNode != "" ||
-		affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil || len(schedutil.GetHostPorts(m.Object)) > 0 {
-		return shape{}, false
+func (pl *Planner) equalPodsOf(u *cache.Unit, plan *Plan) (key equalPods, sharable bool) {
+	if pl.Without.SharedVerdicts || len(plan.RefusedBy) > 0 || len(plan.KeptOutBy) > 1 {
+		return key, false
 	}
-	nodes := fmt.Sprintf("%q %v", spec.NodeSelector, affinity.NodeAffinity)
-	for _, t := range spec.Tolerations {
-		nodes += fmt.Sprintf("%q", [...]string{t.Key, string(t.Operator), t.Value, string(t.Effect)})
-	}
-	key := shape{size: m.Sizes[0].String(), nodes: nodes, priority: u.Priority}
 	if len(plan.KeptOutBy) > 0 {
 		key.keptOutBy = plan.KeptOutBy[0]
 	}
-	return key, true
+	key.Shape, sharable = pl.ShapeOf(u)
+	return key, sharable && key.claims == ""
 }

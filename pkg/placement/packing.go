@@ -33,12 +33,17 @@ type rankedNode struct {
 	rank [2]int64
 }
 
+// byRank keeps the order of equal nodes. It sorts only if the first will not do.
 func byRank(nodes []rankedNode) iter.Seq[*cache.Node] {
+	compare := func(a, b rankedNode) int {
+		return cmp.Or(cmp.Compare(a.rank[0], b.rank[0]), cmp.Compare(a.rank[1], b.rank[1]))
+	}
 	return func(yield func(*cache.Node) bool) {
-		slices.SortStableFunc(nodes, func(a, b rankedNode) int {
-			return cmp.Or(cmp.Compare(a.rank[0], b.rank[0]), cmp.Compare(a.rank[1], b.rank[1]))
-		})
-		for _, n := range nodes {
+		if len(nodes) == 0 || !yield(slices.MinFunc(nodes, compare).Node) {
+			return
+		}
+		slices.SortStableFunc(nodes, compare)
+		for _, n := range nodes[1:] {
 			if !yield(n.Node) {
 				return
 			}

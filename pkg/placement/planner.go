@@ -35,7 +35,19 @@ type Options struct {
 	// Penalized returns the nodes on which many pods have failed.
 	Penalized func() map[string]time.Time
 	// Retry is called, on another goroutine, for a pod about which a PostFilter plugin has done something.
-	Retry func(types.UID)
+	Retry   func(types.UID)
+	Without ShortCuts
+}
+
+// ShortCuts are the ways in which work is saved. Tests go without each, to show that it changes no decision.
+type ShortCuts struct {
+	// SharedVerdicts lets one pod's turn stand for those of equal pods.
+	SharedVerdicts bool
+	// FreedNodes lets a unit that waits for room look only at the nodes on which some was freed.
+	FreedNodes bool
+	// BestFirst looks at nodes in the order of their load score, or of the least harm that their victims could
+	// do, and stops at the first that no other can beat.
+	BestFirst bool
 }
 
 // Planner makes plans.
@@ -48,7 +60,7 @@ type Planner struct {
 	fresh     bool
 	penalized map[string]time.Time
 	// diagnoses are the latest of pods that equal ones may share.
-	diagnoses map[shape]*cache.Diagnosis
+	diagnoses map[equalPods]*cache.Diagnosis
 
 	// hyperNodes are sorted by tier.
 	hyperNodes []*workload.HyperNode
@@ -98,7 +110,7 @@ type Plan struct {
 // New returns a Planner whose plugins' calls end with ctx.
 func New(ctx context.Context, opts Options) *Planner {
 	prober := devices.NewProber(opts.Host.Framework().SharedDRAManager())
-	return &Planner{Options: opts, ctx: ctx, prober: prober, diagnoses: map[shape]*cache.Diagnosis{}, levels: map[workload.Level]*level{}}
+	return &Planner{Options: opts, ctx: ctx, prober: prober, diagnoses: map[equalPods]*cache.Diagnosis{}, levels: map[workload.Level]*level{}}
 }
 
 // NodesChanged drops what has been worked out from the nodes' labels, taints and sizes.
@@ -106,6 +118,14 @@ func (pl *Planner) NodesChanged() {
 	clear(pl.diagnoses)
 	clear(pl.levels)
 	pl.devices = nil
+}
+
+// NodeChanged is NodesChanged for one node.
+func (pl *Planner) NodeChanged(change cache.NodeChange) {
+	devices := pl.devices
+	if pl.NodesChanged(); !change.Resized {
+		pl.devices = devices
+	}
 }
 
 // refresh brings the snapshot up to date, once in a turn.

@@ -216,9 +216,11 @@ func amounts(size workload.Resources) []amount {
 
 // hasRoom reports whether a node has a size free, and notes the holds without which it would.
 func (t *Trial) hasRoom(n *cache.Node, size []amount) bool {
-	if !t.hasUnclaimed(n, size) {
-		return false
-	}
+	return t.hasUnclaimed(n, size) && t.isUnheld(n, size)
+}
+
+// isUnheld is hasRoom for a node that has the size unclaimed.
+func (t *Trial) isUnheld(n *cache.Node, size []amount) bool {
 	if len(n.Held)+len(n.Nominated) == 0 || !slices.ContainsFunc(size, func(a amount) bool { return a.value > t.free(n, a.name) }) {
 		return true
 	}
@@ -241,6 +243,16 @@ func (t *Trial) noteHolds(n *cache.Node) {
 			t.Plan.KeptOutBy = append(t.Plan.KeptOutBy, held.Hold)
 		}
 	}
+}
+
+// HasRoom reports whether a node has a size free.
+func (t *Trial) HasRoom(n *cache.Node, size workload.Resources) bool {
+	for name, needed := range size {
+		if needed > 0 && needed > t.free(n, name) {
+			return false
+		}
+	}
+	return true
 }
 
 // Lacks returns how much more a node would need to have free for a size.

@@ -124,6 +124,9 @@ func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.
 		var best *option
 		for _, n := range nodes {
 			o, known := options[n]
+			if !known && best != nil && s.cannotBeat(t, n, size, best) {
+				continue
+			}
 			if !known && s.unit.Verdict.Diagnosis.Usable.Has(n) && size.FitsIn(n.Capacity) && m.CouldUse(n) {
 				o = s.optionByCount(t, n, size)
 			}
@@ -143,6 +146,20 @@ func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.
 			options[best.node] = s.filterOption(m, best, size)
 		}
 	}
+}
+
+// cannotBeat reports whether a node needs victims, of which any one alone would do no less harm than an option.
+func (s *search) cannotBeat(t *placement.Trial, n *cache.Node, size workload.Resources, best *option) bool {
+	if s.Planner.Without.BestFirst {
+		return false
+	}
+	toBeat := s.harm().plus(best.adds)
+	for _, p := range n.Pods {
+		if !p.Leaving() && s.harm().plus(harmOf(p)).compare(toBeat) < 0 {
+			return false
+		}
+	}
+	return !t.HasRoom(n, size)
 }
 
 func (s *search) optionByCount(t *placement.Trial, n *cache.Node, size workload.Resources) *option {

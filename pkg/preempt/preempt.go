@@ -48,7 +48,7 @@ type Options struct {
 type Preemptor struct {
 	Options
 	// refusals spares equal units a search that has failed since the last change.
-	refusals map[equalUnits]string
+	refusals map[equalUnits]*Refusal
 	// overSince is when each queue was first seen above its maximum.
 	overSince map[*core.Queue]time.Time
 }
@@ -78,11 +78,13 @@ type Refusal struct {
 	Limits []core.Limit
 	// Searched is set if a search has failed, which any change may alter.
 	Searched bool
+	// Displaced is set if another application might have found victims, since this one must not preempt its preemptors.
+	Displaced bool
 }
 
 // New returns a Preemptor.
 func New(opts Options) *Preemptor {
-	return &Preemptor{Options: opts, refusals: map[equalUnits]string{}, overSince: map[*core.Queue]time.Time{}}
+	return &Preemptor{Options: opts, refusals: map[equalUnits]*Refusal{}, overSince: map[*core.Queue]time.Time{}}
 }
 
 // ClusterChanged forgets the searches that have failed.
@@ -120,23 +122,25 @@ func WithinQueueEnabled(queue *core.Queue) bool {
 // Preempt finds the least harmful victims for a unit that [Preemptor.MayPreempt], and has a diagnosis.
 func (pr *Preemptor) Preempt(u *cache.Unit) (*Preemption, *Refusal) {
 	key := equalUnits{u.App, u.Verdict.Diagnosis}
-	if reason, known := pr.refusals[key]; known {
-		return nil, &Refusal{Reason: reason, Searched: true}
+	if refusal := pr.refusals[key]; refusal != nil {
+		return nil, refusal
 	}
 	if u.Verdict.Diagnosis.Never {
 		return nil, &Refusal{Reason: reasonNoPlan}
 	}
 	var last *search
+	refusal := &Refusal{Searched: true}
 	for _, rule := range pr.rules(u) {
 		for alternative := range alternatives(u) {
 			last = pr.newSearch(u, rule, alternative+1, 0)
 			if found := last.run(); found != nil {
 				return found, nil
 			}
+			refusal.Displaced = refusal.Displaced || last.displaced
 		}
 	}
-	pr.refusals[key] = pr.explain(last)
-	return nil, &Refusal{Reason: pr.refusals[key], Searched: true}
+	refusal.Reason, pr.refusals[key] = pr.explain(last), refusal
+	return nil, refusal
 }
 
 // Resume returns the plan that a unit's nominated nodes show, unless it would take new victims.

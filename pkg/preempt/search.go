@@ -27,6 +27,8 @@ type search struct {
 	// lifted are the protections that it ignores, and met those that have stood in its way.
 	lifted, met   protection
 	strictBudgets bool
+	// displaced is set once it has spared a pod that had preempted the unit's application.
+	displaced bool
 
 	ending  []*cache.Pod
 	usages  map[*core.Queue]workload.Resources

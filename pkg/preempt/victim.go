@@ -42,9 +42,11 @@ func (s *search) newVictim(pods []*cache.Pod) *victim {
 	if app == nil || slices.ContainsFunc(pods, s.spares) {
 		return nil
 	}
-	v := &victim{pods: pods, queue: s.Core.QueueOf(app), own: harm{priority: math.MinInt64}}
-	for _, p := range pods {
-		v.size, v.hasPreempted = v.size.Add(p.Size), v.hasPreempted || len(p.Displaced) > 0
+	v := &victim{pods: pods, size: pods[0].Size, queue: s.Core.QueueOf(app), own: harm{priority: math.MinInt64}}
+	for i, p := range pods {
+		if v.hasPreempted = v.hasPreempted || len(p.Displaced) > 0; i > 0 {
+			v.size = v.size.Add(p.Size)
+		}
 		v.own, v.budgets = v.own.plus(harmOf(p)), append(v.budgets, s.budgets.chargesOf(p)...)
 	}
 	if v.queue == nil || !s.mayTake(v) {
@@ -64,6 +66,7 @@ func (s *search) spares(p *cache.Pod) bool {
 	}
 	// The replacement of a victim never preempts the pod that it was preempted for.
 	avenges := s.rule != DaemonSet && p.App != u.App && slices.ContainsFunc(p.Displaced, u.App.Same) && s.Core.QueueOf(p.App) != s.queue
+	s.displaced = s.displaced || avenges
 	return avenges || (u.Gang != nil && p.Group != nil && p.Gang == u.Gang) || slices.Contains(u.Verdict.Stuck, p)
 }
 

@@ -25,7 +25,7 @@ func (r *Reporter) withHoldTimes(cause cache.Cause, u *cache.Unit) cache.Cause {
 		return cause
 	}
 	var until time.Time
-	for _, h := range u.Verdict.KeptOutBy {
+	for _, h := range u.Why().KeptOutBy {
 		if h.Unit.Hold == h && h.WholeBy.After(until) {
 			until = h.WholeBy
 		}

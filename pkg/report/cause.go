@@ -9,7 +9,7 @@ import (
 
 // explain shows a unit's cause on each of its pods. The cause of quota may have no Kind.
 func (r *Reporter) explain(u *cache.Unit, quota cache.Cause) {
-	record, v, h := r.cycle.Cache(), &u.Verdict, u.Hold
+	record, v, h := r.cycle.Cache(), u.Why(), u.Hold
 	var cause cache.Cause
 	switch d := v.Diagnosis; {
 	case v.Refusal.Kind != "":
@@ -28,11 +28,26 @@ func (r *Reporter) explain(u *cache.Unit, quota cache.Cause) {
 	default:
 		return // Its next turn is near.
 	}
+	if !r.mayShow(u, cause) {
+		return
+	}
 	for _, p := range u.Pods() {
 		if cause.Kind != cache.CauseGang || p.Cause.Kind != cache.CauseError {
 			record.Explain(p, cause)
 		}
 	}
+}
+
+// mayShow puts off a cause that only rewords what a pod in a line says, if many have been reworded lately.
+func (r *Reporter) mayShow(u *cache.Unit, cause cache.Cause) bool {
+	shown := u.First.Cause
+	if u.Line == nil || u.Hold != nil || shown.Kind != cause.Kind || shown.Same(cause) {
+		return true
+	}
+	if now := r.clock.Now(); r.rewordAt.IsZero() && !r.rewords.AllowN(now, 1) {
+		r.rewordAt = now.Add(rewordPause)
+	}
+	return r.rewordAt.IsZero()
 }
 
 func explainPreemptor(record *cache.Cache, h *cache.Hold) {

@@ -25,10 +25,10 @@ const (
 )
 
 func standing(u *cache.Unit) int {
-	switch d := u.Verdict.Diagnosis; {
+	switch d := u.Why().Diagnosis; {
 	case u.Hold != nil:
 		return holding
-	case u.Verdict.Refusal.Kind != "" || u.Verdict.Hopeless || (d != nil && d.Never):
+	case u.Why().Refusal.Kind != "" || u.Why().Hopeless || (d != nil && d.Never):
 		return impossible
 	default:
 		return possible
@@ -47,7 +47,7 @@ func newQuotas(c *core.Core) *quotas {
 
 // causeOf charges a unit. The cause has no Kind if its limits have room for it.
 func (q *quotas) causeOf(u *cache.Unit) cache.Cause {
-	v, simulation := &u.Verdict, q.shared
+	v, simulation := u.Why(), q.shared
 	if v.Refusal.Kind != "" {
 		return cache.Cause{}
 	}
@@ -86,7 +86,7 @@ func wantedNodes(u *cache.Unit) string {
 		key += spec.Affinity.NodeAffinity.String()
 	}
 	// A missing claim is the pod's own, and no node mends it.
-	if d := u.Verdict.Diagnosis; d != nil && len(spec.Volumes)+len(spec.ResourceClaims) > 0 {
+	if d := u.Why().Diagnosis; d != nil && len(spec.Volumes)+len(spec.ResourceClaims) > 0 {
 		key += strings.Join(d.Plugins, " ")
 	}
 	return key

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
 	"github.com/bridle-scheduler/bridle/internal/metrics"
@@ -21,8 +22,13 @@ import (
 
 const (
 	// A pass over the waiting pods is followed by a rest of restPerCost times its length, within these bounds.
-	restPerCost      = 20
+	restPerCost      = 100
 	minRest, maxRest = 100 * time.Millisecond, 3 * time.Second
+	// A condition whose kind of cause stays is rewritten at this rate, after a burst. Each hold
+	// that comes or goes would otherwise rewrite a whole backlog. The front of it goes first.
+	rewordsPerSecond, rewordBurst = 5, 500
+	// rewordPause is the time between two passes that are made only for those that have had to wait.
+	rewordPause = 10 * time.Second
 )
 
 // Reporter runs on the cycle's goroutine.
@@ -34,23 +40,27 @@ type Reporter struct {
 	// version is the cycle's as of the last pass.
 	version   uint64
 	notBefore time.Time
-	groups    map[workload.GroupKey]written
+	rewords   *rate.Limiter
+	// rewordAt is zero unless some condition is out of date.
+	rewordAt time.Time
+	groups   map[workload.GroupKey]written
 }
 
 // New returns a Reporter on a cycle.
 func New(c *cycle.Cycle) *Reporter {
-	return &Reporter{cycle: c, clock: c.Clock, metrics: c.Metrics}
+	return &Reporter{cycle: c, clock: c.Clock, metrics: c.Metrics, rewords: rate.NewLimiter(rewordsPerSecond, rewordBurst)}
 }
 
 // Step makes a pass if anything has changed and it has rested. It returns when it wants to run again, or the zero time.
 func (r *Reporter) Step() time.Time {
 	start := r.clock.Now()
 	switch {
-	case r.version == r.cycle.Version():
-		return time.Time{}
+	case r.version == r.cycle.Version() && (r.rewordAt.IsZero() || start.Before(r.rewordAt)):
+		return r.rewordAt
 	case start.Before(r.notBefore):
 		return r.notBefore
 	}
+	r.rewordAt = time.Time{}
 	r.explainAll()
 	r.writeGroups()
 	r.cycle.Settle() // Core shows the new causes in its REST API.

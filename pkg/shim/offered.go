@@ -26,7 +26,7 @@ func (s *settings) watchResources(life context.Context, factory informers.Shared
 			AddFunc:    func(any) { s.recheckResources() },
 			DeleteFunc: func(any) { s.recheckResources() },
 			UpdateFunc: func(before, after any) {
-				if old, isNode := before.(*v1.Node); !isNode || !offersTheSame(old, after.(*v1.Node)) {
+				if old, isNode := before.(*v1.Node); !isNode || !offersTheSame(s.current(), old, after.(*v1.Node)) {
 					s.recheckResources()
 				}
 			},
@@ -55,9 +55,14 @@ func (s *settings) recheckResources() {
 	}
 }
 
-func offersTheSame(a, b *v1.Node) bool {
+func offersTheSame(cfg *config.Config, a, b *v1.Node) bool {
 	anyAmount := func(_, _ resource.Quantity) bool { return true }
-	return maps.Equal(a.Labels, b.Labels) && maps.EqualFunc(a.Status.Allocatable, b.Status.Allocatable, anyAmount)
+	otherModel := func(name string) bool {
+		m, _, ok := devices.ParseModel(name)
+		return ok && a.Labels[m.Label] != b.Labels[m.Label]
+	}
+	return maps.EqualFunc(a.Status.Allocatable, b.Status.Allocatable, anyAmount) && (maps.Equal(a.Labels, b.Labels) ||
+		cfg.NodeSelector.Matches(labels.Set(a.Labels)) == cfg.NodeSelector.Matches(labels.Set(b.Labels)) && !slices.ContainsFunc(cfg.ResourceNames(), otherModel))
 }
 
 // warnOfResources returns the warnings that hold now, and gives those that are new.

@@ -38,6 +38,8 @@ type Options struct {
 	Clock clock.PassiveClock
 	// The back-off after a second failure, and the most that it doubles to.
 	InitialBackoff, MaxBackoff time.Duration
+	// HasRoom reports whether a node has enough free to be worth a turn of a unit.
+	HasRoom func(*cache.Unit, *cache.Node) bool
 }
 
 // Until lists what a unit waits for, beside what its diagnosis names. Any one wakes it.
@@ -81,6 +83,7 @@ type UnschedulablePods struct {
 	timers                        *btree.BTreeG[*entry]
 	serial                        uint64
 	woken                         []*entry
+	offered                       []*cache.Unit
 }
 
 // entry is one wait of a unit.
@@ -96,7 +99,8 @@ type entry struct {
 	retryAt time.Time
 	// timer is the time under which timers has it.
 	timer time.Time
-	awake bool
+	// offered is set while it is in line for a turn only because room was freed, and goes on waiting for all else.
+	awake, offered bool
 }
 
 type index[K comparable] map[K]sets.Set[*entry]

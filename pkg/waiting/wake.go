@@ -41,30 +41,49 @@ func (w *UnschedulablePods) reconsider(e *entry) {
 	w.setTimer(e)
 }
 
-// RoomFreed wakes the units that could use more room on some nodes.
+// RoomFreed offers a turn to the units that could use more room on some nodes.
 func (w *UnschedulablePods) RoomFreed(nodes []*cache.Node) {
 	if len(nodes) == 0 {
 		return
 	}
 	for e := range w.forRoom {
-		u := e.unit
-		if slices.ContainsFunc(nodes, func(n *cache.Node) bool {
-			return e.diagnosis.Usable.Has(n) && (u.Gang != nil || u.Least.Above(n.Free) == nil)
-		}) {
-			w.wake(e)
+		if !e.offered && w.couldUse(e, nodes) {
+			e.offered, w.woken, w.offered = true, append(w.woken, e), append(w.offered, e.unit)
 		}
 	}
 }
 
+// Offered returns the units that have been offered a turn since it was last called.
+func (w *UnschedulablePods) Offered() []*cache.Unit {
+	offered := w.offered
+	w.offered = nil
+	return offered
+}
+
+// Passes reports whether a unit has no use for its turn, since others have taken the room that it was offered for.
+func (w *UnschedulablePods) Passes(u *cache.Unit, freed []*cache.Node) bool {
+	e := w.units[u]
+	if e == nil || e.awake || !e.offered || w.couldUse(e, freed) {
+		return false
+	}
+	e.offered = false
+	return true
+}
+
+func (w *UnschedulablePods) couldUse(e *entry, nodes []*cache.Node) bool {
+	return slices.ContainsFunc(nodes, func(n *cache.Node) bool { return e.diagnosis.Usable.Has(n) && w.opts.HasRoom(e.unit, n) })
+}
+
 // NodeChanged has the units that a node's change concerns start afresh. They
 // keep their turn, however often they have been woken in vain.
-func (w *UnschedulablePods) NodeChanged(concerns func(*cache.Unit) bool) {
+func (w *UnschedulablePods) NodeChanged(concerns func(*cache.Unit) bool) (anyConcerned bool) {
 	for e := range w.diagnosed {
 		if concerns(e.unit) {
-			e.rested = time.Time{}
+			e.rested, anyConcerned = time.Time{}, true
 			w.reconsider(e)
 		}
 	}
+	return anyConcerned
 }
 
 // Relaxed wakes the units that wait under some limits.

@@ -3,7 +3,6 @@ package claims
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -36,20 +35,22 @@ func (p *rollback) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ s
 
 func checkFree(claim *resourcev1.ResourceClaim, pending *resourcev1.AllocationResult, all []*resourcev1.ResourceClaim) error {
 	for _, other := range all {
-		if other.UID == claim.UID || other.Status.Allocation == nil {
+		if other.Status.Allocation == nil || other.UID == claim.UID {
 			continue
 		}
-		for _, taken := range other.Status.Allocation.Devices.Results {
-			if slices.ContainsFunc(pending.Devices.Results, func(wanted resourcev1.DeviceRequestAllocationResult) bool {
-				return wanted.Pool == taken.Pool && wanted.Device == taken.Device && wanted.Driver == taken.Driver && exclusive(wanted) && exclusive(taken)
-			}) {
-				return fmt.Errorf("device %s/%s/%s is allocated to another claim", taken.Driver, taken.Pool, taken.Device)
+		for i := range other.Status.Allocation.Devices.Results {
+			taken := &other.Status.Allocation.Devices.Results[i]
+			for j := range pending.Devices.Results {
+				wanted := &pending.Devices.Results[j]
+				if wanted.Pool == taken.Pool && wanted.Device == taken.Device && wanted.Driver == taken.Driver && exclusive(wanted) && exclusive(taken) {
+					return fmt.Errorf("device %s/%s/%s is allocated to another claim", taken.Driver, taken.Pool, taken.Device)
+				}
 			}
 		}
 	}
 	return nil
 }
 
-func exclusive(result resourcev1.DeviceRequestAllocationResult) bool {
+func exclusive(result *resourcev1.DeviceRequestAllocationResult) bool {
 	return result.ShareID == nil && !ptr.Deref(result.AdminAccess, false)
 }

@@ -94,3 +94,29 @@ func weightOf(affinity *v1.NodeAffinity) (sum int64) {
 	}
 	return sum
 }
+
+// ScoreByAlone returns one plugin's raw score of a node, which need not have passed Filter. It returns nil if
+// only a sample of nodes is to be scored or, unless they are to be ignored, if other plugins could tell nodes apart.
+func (t *Try) ScoreByAlone(plugin, someNode string, ignoreOthers bool) func(node string) int64 {
+	h, info, state := t.host, t.NodeInfo(someNode), t.State.Clone()
+	if h.samplePercent != 0 || info == nil || (!ignoreOthers && t.HasPreference()) {
+		return nil
+	}
+	if !Recovering(h.log, func() *fwk.Status { return h.framework.RunPreScorePlugins(h.ctx, state, t.Pod, []fwk.NodeInfo{info}) }).IsSuccess() {
+		return nil
+	}
+	others := h.enabledScorers.Clone().Delete(plugin)
+	// Without a preference, these two give every node the same score.
+	if !ignoreOthers && !state.GetSkipScorePlugins().IsSuperset(others.Clone().Delete(names.TaintToleration, names.DynamicResources)) {
+		return nil
+	}
+	state.SetSkipScorePlugins(others.Union(state.GetSkipScorePlugins()))
+	return func(node string) int64 {
+		if info := t.NodeInfo(node); info != nil {
+			if scores, status := h.framework.RunRawScorePlugins(h.ctx, state, t.Pod, info); status.IsSuccess() && len(scores) > 0 {
+				return scores[0].Score
+			}
+		}
+		return -math.MaxInt64
+	}
+}
