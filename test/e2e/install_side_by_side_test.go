@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bridle-scheduler/bridle/internal/api"
 	"github.com/bridle-scheduler/bridle/internal/sandbox"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/faults"
 	"github.com/bridle-scheduler/bridle/internal/sandbox/fixture"
@@ -45,6 +46,11 @@ yunikornDefaults:
 	}
 	placedBy := func(scheduler, node string) OmegaMatcher {
 		return And(harness.BeRunning(node), HaveField("Spec.SchedulerName", scheduler))
+	}
+	queue := func(namespace, name string) func() (bool, error) {
+		object := fixture.Custom(api.GroupVersion, "Queue", name, "")
+		object.SetNamespace(namespace)
+		return cluster.Exists(object)
 	}
 
 	It("share a cluster, and leave each other's pods and objects alone", func() {
@@ -111,12 +117,17 @@ yunikornDefaults:
 		Expect(operator.deploy(template.Scheduler(gpuScheduler))).Error().To(Succeed())
 		Expect(errorOf(operator.replace(template.Scheduler("yunikorn")))).To(beRefusedByPolicy("only your own user"))
 
-		By("keeping each one's Lease in its namespace")
-		for _, namespace := range []string{"yunikorn", "second"} {
+		By("keeping each one's Lease and queues in its namespace")
+		// The chart has defined the kinds. This has the sandbox's own client learn of them.
+		Expect(cluster.Sandbox.InstallDefinitions(cluster.Context())).To(Succeed())
+		for namespace, pool := range map[string]string{"yunikorn": "cpu", "second": "gpu"} {
 			lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "yunikorn-scheduler"}}
 			holder, _, _ := strings.Cut(*harness.Now(harness.Get[*coordinationv1.Lease](cluster, lease)).Spec.HolderIdentity, "_")
 			Expect(pod(namespace, holder)()).To(placedBy(v1.DefaultSchedulerName, "system"))
+			Eventually(queue(namespace, "root."+pool)).Should(BeTrue())
 		}
+		Expect(queue("yunikorn", "root.gpu")()).To(BeFalse())
+		Expect(queue("second", "root.cpu")()).To(BeFalse())
 
 		By("stopping the second one's webhook, which fails closed")
 		cluster.Patch(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "second", Name: "yunikorn-admission-controller"}}, `{"spec":{"replicas":0}}`)
@@ -130,6 +141,7 @@ yunikornDefaults:
 		Expect(ada.create(unroutedPod("later"))).Error().To(Succeed())
 		Eventually(cluster.Pod("later")).Should(placedBy("yunikorn", "cpu"))
 		Expect(awaitPlaceholders("a", 2, 0)).To(ConsistOf(HaveField("UID", placeholders[0].UID), HaveField("UID", placeholders[1].UID)))
+		Expect(queue("yunikorn", "root.cpu")()).To(BeTrue())
 	})
 
 	It("do not write over the status of each other's PodGroups", func() {
