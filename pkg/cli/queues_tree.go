@@ -40,7 +40,8 @@ func (v queuesView) writeTree(w io.Writer, queues []api.QueueStatus, root api.Qu
 				orDash(amountIn(q.Guaranteed, name)), orDash(amountIn(q.Max, name)), orDash(amountIn(q.Waiting, name)), orDash(amountIn(q.Borrowed, name)),
 			}
 			if j == 0 {
-				row[0], row = branches[i].label, append(row, v.aboutQueue(q)...)
+				row[0] = branches[i].label
+				row = append(row, v.aboutQueue(q)...)
 			}
 			rows = append(rows, append(row, make([]string, len(rows[0])-len(row))...))
 		}

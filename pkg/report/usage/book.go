@@ -68,7 +68,7 @@ func openBook(kind api.UsageKind, stored []*api.Usage) (*book, error) {
 		if number, err := strconv.Atoi(strings.TrimPrefix(usage.Name, usage.Day+".")); err == nil {
 			s.next = max(s.next, number+1)
 		}
-		b.until = later(b.until, earlier(usage.CountedUntil.Time, endOfDay(date)))
+		b.until = later(b.until, earlier(later(usage.CountedUntil.Time, date), endOfDay(date)))
 	}
 	return b, nil
 }
