@@ -406,6 +406,10 @@ rules:
     resources: [secrets]
     resourceNames: [admission-controller-secrets]
     verbs: [get, list, watch, update]
+  # It warns of what a change to the queues would do to running work.
+  - apiGroups: [bridle.dev]
+    resources: [queues]
+    verbs: [list]
 ---
 # Source: bridle/templates/scheduler-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -16,6 +16,12 @@ const Queues = "queues"
 // RootQueue is the path of the queue that all others are below.
 const RootQueue = "root"
 
+// The states of a queue.
+const (
+	QueueActive   = "Active"
+	QueueDraining = "Draining"
+)
+
 // Queue shows one queue. Only the scheduler writes it, and it names no job.
 type Queue struct {
 	metav1.TypeMeta   `json:",inline"`

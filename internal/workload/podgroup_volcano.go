@@ -127,7 +127,7 @@ func (g *PodGroup) readMinResources() error {
 	if err != nil {
 		return fmt.Errorf("minResources: %w", err)
 	}
-	g.MinResources = convertList(g.quotaUse)
+	g.MinResources = FromList(g.quotaUse)
 	return nil
 }
 

@@ -48,8 +48,8 @@ func convert(name v1.ResourceName, quantity resource.Quantity) (string, int64) {
 	}
 }
 
-// convertList converts each quantity of a list. It keeps zeros, which in a limit mean "none".
-func convertList(list v1.ResourceList) Resources {
+// FromList converts each quantity of a list. It keeps zeros, which in a limit mean "none".
+func FromList(list v1.ResourceList) Resources {
 	result := make(Resources, len(list)+1)
 	for name, quantity := range list {
 		coreName, amount := convert(name, quantity)
@@ -90,7 +90,7 @@ func parseList[Text ~string](texts map[string]Text) (v1.ResourceList, error) {
 // parseLimit reads a quota or a guarantee from an annotation.
 func parseLimit[Text ~string](texts map[string]Text) (Resources, error) {
 	list, err := parseListUpTo(texts, maxAmount)
-	return convertList(list), err
+	return FromList(list), err
 }
 
 // parseListUpTo reads quantities that no API server has checked.

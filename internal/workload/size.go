@@ -10,7 +10,7 @@ import (
 
 // NodeResources returns what a node offers to pods, up to MaxNodeAmount.
 func NodeResources(node *v1.Node) Resources {
-	return convertList(node.Status.Allocatable).AtMost(MaxNodeAmount)
+	return FromList(node.Status.Allocatable).AtMost(MaxNodeAmount)
 }
 
 // PodResources returns the room that a pod takes on its node: its requests,
@@ -19,7 +19,7 @@ func NodeResources(node *v1.Node) Resources {
 func PodResources(pod *v1.Pod) Resources {
 	// The helper would add the overhead into the pod's own pod-level requests.
 	requests := resourcehelper.PodRequests(withHeldRequests(pod), resourcehelper.PodResourcesOptions{ExcludeOverhead: true})
-	size := convertList(requests).Add(convertList(pod.Spec.Overhead)).AtMost(MaxPodAmount)
+	size := FromList(requests).Add(FromList(pod.Spec.Overhead)).AtMost(MaxPodAmount)
 	size[ResourcePods] = 1
 	return size
 }

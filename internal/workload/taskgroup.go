@@ -143,7 +143,7 @@ func placeholderSize(minResource map[string]quantityText) (Resources, error) {
 	if err != nil {
 		return nil, err
 	}
-	return convertList(list).Add(Resources{ResourcePods: 1}), nil
+	return FromList(list).Add(Resources{ResourcePods: 1}), nil
 }
 
 // Steer returns a member with the group's choice of nodes, if it has none of its own and

@@ -1,7 +1,9 @@
 package admission
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -20,9 +22,13 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/bridle-scheduler/bridle/internal/api"
 	"github.com/bridle-scheduler/bridle/internal/config"
 	"github.com/bridle-scheduler/bridle/internal/logging"
 )
+
+// queuesTimeout leaves a review the time to answer without the queues.
+const queuesTimeout = webhookTimeout / 2
 
 // cluster is the reviews' view of the API server.
 type cluster struct {
@@ -113,6 +119,25 @@ func (c *cluster) Node(ctx context.Context, name string) (*v1.Node, error) {
 // ConfigMap always asks the API server, since the two are often applied together.
 func (c *cluster) ConfigMap(ctx context.Context, name string) (*v1.ConfigMap, error) {
 	return getIfExists(ctx, c.client.CoreV1().ConfigMaps(c.namespace).Get, name)
+}
+
+// Queues reads on demand, since the queue file seldom changes and the objects often do.
+func (c *cluster) Queues(ctx context.Context) ([]api.QueueStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, queuesTimeout)
+	defer cancel()
+	var list struct {
+		Items []api.Queue `json:"items"`
+	}
+	reply := c.client.Discovery().RESTClient().Get().AbsPath("apis", api.GroupVersion, "namespaces", c.namespace, api.Queues).Do(ctx)
+	body, _ := reply.Raw() // Error gives the same error, with the API server's message.
+	if err := cmp.Or(reply.Error(), json.Unmarshal(body, &list)); err != nil {
+		return nil, fmt.Errorf("cannot list %s.%s: %w", api.Queues, api.Group, err)
+	}
+	queues := make([]api.QueueStatus, len(list.Items))
+	for i := range list.Items {
+		queues[i] = list.Items[i].Status
+	}
+	return queues, nil
 }
 
 func getIfExists[T any](ctx context.Context, get func(context.Context, string, metav1.GetOptions) (*T, error), name string) (*T, error) {

@@ -77,7 +77,7 @@ func (r registration) mutating() []registrationv1.MutatingWebhook {
 		Name:         "admission-webhook.yunikorn.mutate-pods",
 		ClientConfig: r.clientConfig(review.MutatePath),
 		Rules: rules([]string{"", "apps", "batch"},
-			"pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs", "replicationcontrollers"),
+			[]string{"pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs", "replicationcontrollers"}),
 		NamespaceSelector:       &metav1.LabelSelector{},
 		FailurePolicy:           new(registrationv1.Ignore),
 		SideEffects:             new(registrationv1.SideEffectClassNone),
@@ -101,7 +101,7 @@ func (r registration) validating() []registrationv1.ValidatingWebhook {
 	return []registrationv1.ValidatingWebhook{{
 		Name:                    "admission-webhook.yunikorn.validate-conf",
 		ClientConfig:            r.clientConfig(review.ValidatePath),
-		Rules:                   rules([]string{""}, "configmaps"),
+		Rules:                   rules([]string{""}, []string{"configmaps"}, registrationv1.Delete),
 		NamespaceSelector:       byName(metav1.LabelSelectorOpIn, r.namespace),
 		FailurePolicy:           new(registrationv1.Ignore),
 		SideEffects:             new(registrationv1.SideEffectClassNone),
@@ -126,9 +126,10 @@ func byName(operator metav1.LabelSelectorOperator, namespaces ...string) *metav1
 	}}
 }
 
-func rules(groups []string, resources ...string) []registrationv1.RuleWithOperations {
+// rules match the creation and the update of some resources, and any further operations.
+func rules(groups, resources []string, further ...registrationv1.OperationType) []registrationv1.RuleWithOperations {
 	return []registrationv1.RuleWithOperations{{
-		Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
+		Operations: append([]registrationv1.OperationType{registrationv1.Create, registrationv1.Update}, further...),
 		Rule:       registrationv1.Rule{APIGroups: groups, APIVersions: []string{"v1"}, Resources: resources},
 	}}
 }

@@ -104,7 +104,7 @@ func branchesOf(queues []api.QueueStatus) []branch {
 		if b.below = indents[q.Path]; lastChild[q.Path] != "" {
 			b.below += "│"
 		}
-		if q.State != "Active" {
+		if q.State != api.QueueActive {
 			b.label += " (" + strings.ToLower(q.State) + ")"
 		}
 	}

@@ -48,5 +48,9 @@ rules:
     resources: [secrets]
     resourceNames: [admission-controller-secrets]
     verbs: [get, list, watch, update]
+  # It warns of what a change to the queues would do to running work.
+  - apiGroups: [bridle.dev]
+    resources: [queues]
+    verbs: [list]
 {{- include "bridle.account" (list . "bridle-admission-controller" .Values.admissionController.serviceAccount) }}
 {{- end }}

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bridle-scheduler/bridle/internal/api"
 	"github.com/bridle-scheduler/bridle/internal/config"
 )
 
@@ -37,6 +38,8 @@ type world struct {
 	config     *config.Config
 	configMaps configMaps
 	err        error
+	queues     []api.QueueStatus
+	queuesErr  error
 }
 
 func newWorld(given settings) *world {
@@ -85,6 +88,8 @@ func (w *world) ConfigMap(_ context.Context, name string) (*v1.ConfigMap, error)
 	return w.configMaps[name], w.err
 }
 
+func (w *world) Queues(context.Context) ([]api.QueueStatus, error) { return w.queues, w.queuesErr }
+
 func (w *world) reviewer() *Reviewer {
 	return &Reviewer{Cluster: w, Namespace: ownNamespace, SchedulerUser: schedulerUser, Log: zap.NewNop(), Count: func(string, Outcome) {}}
 }
@@ -106,7 +111,7 @@ func post(path string, body []byte) *http.Request {
 // request is by default a pod's creation in namespace "team", by "ada" of group "staff".
 type request struct {
 	kind, namespace, user string
-	// object and old are JSON. An old object makes the request an update.
+	// object and old are JSON. An old object makes the request an update or, if it is alone, a deletion.
 	object, old []byte
 }
 
@@ -122,7 +127,9 @@ func (r request) body(t testing.TB) []byte {
 		Object:    runtime.RawExtension{Raw: r.object},
 		OldObject: runtime.RawExtension{Raw: r.old},
 	}}
-	if r.old != nil {
+	if r.old != nil && r.object == nil {
+		review.Request.Operation = admissionv1.Delete
+	} else if r.old != nil {
 		review.Request.Operation = admissionv1.Update
 	}
 	return must(json.Marshal(review))(t)

@@ -7,8 +7,6 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"strings"
-	"unicode"
 
 	"go.uber.org/zap"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -89,10 +87,7 @@ func decodeRequest(body []byte) (*admissionv1.AdmissionRequest, error) {
 }
 
 func (r *Reviewer) respond(w http.ResponseWriter, request *admissionv1.AdmissionRequest, v verdict) {
-	response := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: v.denial == nil}
-	for _, warning := range v.warnings {
-		response.Warnings = append(response.Warnings, oneLine(warning))
-	}
+	response := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: v.denial == nil, Warnings: fitWarnings(v.warnings)}
 	switch v.outcome() {
 	case Denied:
 		r.Log.Info("Denied a request", about(request), zap.Error(v.denial))
@@ -110,11 +105,6 @@ func (r *Reviewer) respond(w http.ResponseWriter, request *admissionv1.Admission
 	if err != nil {
 		r.Log.Warn("Cannot send a verdict", about(request), zap.Error(err))
 	}
-}
-
-// oneLine keeps a warning from being lost: the API server drops one that has a control character.
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
 }
 
 func about(request *admissionv1.AdmissionRequest) zap.Field {

@@ -16,6 +16,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
+	"github.com/bridle-scheduler/bridle/internal/api"
 	"github.com/bridle-scheduler/bridle/internal/config"
 )
 
@@ -27,6 +28,8 @@ type Cluster interface {
 	Node(ctx context.Context, name string) (*v1.Node, error)
 	// ConfigMap reads from the controller's own namespace.
 	ConfigMap(ctx context.Context, name string) (*v1.ConfigMap, error)
+	// Queues returns what the scheduler has last written of each queue.
+	Queues(ctx context.Context) ([]api.QueueStatus, error)
 }
 
 // Reviewer serves the two webhooks.

@@ -12,6 +12,7 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bridle-scheduler/bridle/internal/config"
+	"github.com/bridle-scheduler/bridle/pkg/admission/internal/impact"
 )
 
 // configMaps holds the two ConfigMaps by name.
@@ -22,12 +23,15 @@ func (m configMaps) inOrder() (defaults, overrides *v1.ConfigMap) {
 }
 
 func (r *Reviewer) validate(ctx context.Context, req *admissionv1.AdmissionRequest) (verdict, error) {
-	if req.Kind.Kind != "ConfigMap" || req.Namespace != r.Namespace ||
-		req.Operation != admissionv1.Create && req.Operation != admissionv1.Update {
+	if req.Kind.Kind != "ConfigMap" || req.Namespace != r.Namespace || req.Operation == admissionv1.Connect {
 		return verdict{}, nil
 	}
+	object, deleted := req.Object, req.Operation == admissionv1.Delete
+	if deleted {
+		object = req.OldObject
+	}
 	candidate := new(v1.ConfigMap)
-	if err := kubejson.Unmarshal(req.Object.Raw, candidate); err != nil {
+	if err := kubejson.Unmarshal(object.Raw, candidate); err != nil {
 		return undecodable("object", err), nil
 	}
 	if !slices.Contains(config.Names(), candidate.Name) {
@@ -42,7 +46,37 @@ func (r *Reviewer) validate(ctx context.Context, req *admissionv1.AdmissionReque
 	}
 	next := maps.Clone(stored)
 	next[candidate.Name] = candidate
-	return judgeChange(stored, next), nil
+	if deleted {
+		delete(next, candidate.Name)
+	}
+	v := judgeChange(stored, next)
+	if deleted && v.denial != nil {
+		// Refusing would keep the namespace from being deleted, and the release from being uninstalled.
+		v = verdict{warnings: describe("the scheduler would refuse what is left of the configuration: ", reasons(v.denial))}
+	}
+	if v.denial == nil {
+		v.warnings = append(r.warnOfImpact(ctx, stored, next), v.warnings...)
+	}
+	return v, nil
+}
+
+// warnOfImpact says what a change to the queue file would do to running work. If it cannot tell, it says that.
+func (r *Reviewer) warnOfImpact(ctx context.Context, stored, next configMaps) []string {
+	// Each is nil if a scheduler would not start on it, which judgeChange reports.
+	before, _, _ := config.LoadStored(stored.inOrder())
+	after, _, _ := config.LoadStored(next.inOrder())
+	if after == nil || (before != nil && before.Queues == after.Queues) {
+		return nil
+	}
+	var warnings []string
+	queues, err := r.Cluster.Queues(ctx)
+	if err == nil {
+		warnings, err = impact.Warnings(before, after, queues)
+	}
+	if err != nil {
+		return []string{"cannot tell what this change would do to running work: " + err.Error()}
+	}
+	return warnings
 }
 
 // judgeChange denies a change that adds a fault, and warns of what the

@@ -3,11 +3,16 @@ package review
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bridle-scheduler/bridle/internal/api"
 	"github.com/bridle-scheduler/bridle/internal/config"
 )
 
@@ -49,5 +54,62 @@ func TestConfigMaps(t *testing.T) {
 			r := request{kind: "/ConfigMap", namespace: cmp.Or(c.namespace, ownNamespace), object: must(json.Marshal(candidate))(t)}
 			expectText(t, w.review(t, ValidatePath, r), c.denial, c.warning)
 		})
+	}
+}
+
+func queuesNamed(names ...string) settings {
+	return settings{"queues.yaml": "partitions: [{name: default, queues: [{name: " + strings.Join(names, "}, {name: ") + "}]}]"}
+}
+
+// changeOverrides reviews a change to yunikorn-configs, or for nil its deletion.
+func (w *world) changeOverrides(t *testing.T, data settings) *admissionv1.AdmissionResponse {
+	t.Helper()
+	r := request{kind: "/ConfigMap", namespace: ownNamespace}
+	r.old = must(json.Marshal(v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.OverridesName}, Data: w.configMaps[config.OverridesName].Data}))(t)
+	if data != nil {
+		r.object = must(json.Marshal(v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: config.OverridesName}, Data: data}))(t)
+	}
+	return w.review(t, ValidatePath, r)
+}
+
+func TestImpactOnRunningWork(t *testing.T) {
+	const removed = "queue root.a would be removed"
+	unreadable := errors.New("no answer")
+	for name, c := range map[string]struct {
+		defaults, given settings
+		queuesErr       error
+		denial, warning string
+	}{
+		"the queue stays":                     {given: queuesNamed("a")},
+		"the queue goes":                      {given: queuesNamed("b"), warning: removed},
+		"a refused change":                    {given: queuesNamed("b", "b"), denial: "queue root.b"},
+		"a deletion":                          {warning: removed},
+		"a deletion that leaves the defaults": {defaults: queuesNamed("a", "b")},
+		"a deletion that uncovers a fault":    {defaults: queuesNamed("b", "b"), warning: "would refuse what is left of the configuration: queues.yaml"},
+		"unreadable queues":                   {given: queuesNamed("b"), queuesErr: unreadable, warning: "cannot tell what this change would do to running work: no answer"},
+		"unreadable queues and the same file": {given: queuesNamed("a", "b"), queuesErr: unreadable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(nil)
+			w.configMaps = configMaps{config.DefaultsName: {Data: c.defaults}, config.OverridesName: {Data: queuesNamed("a", "b")}}
+			w.queues, w.queuesErr = []api.QueueStatus{{Path: "root.a", WaitingJobs: 1}}, c.queuesErr
+			expectText(t, w.changeOverrides(t, c.given), c.denial, c.warning)
+		})
+	}
+}
+
+func TestWarningsFitTheAPIServersLimit(t *testing.T) {
+	const count, limit = 500, 4096
+	w := newWorld(nil)
+	var names []string
+	for i := range count {
+		names = append(names, fmt.Sprint("q", i))
+		w.queues = append(w.queues, api.QueueStatus{Path: "root." + names[i], WaitingJobs: 1})
+	}
+	w.configMaps = configMaps{config.OverridesName: {Data: queuesNamed(names...)}}
+	warnings := w.changeOverrides(t, nil).Warnings
+	shown := len(warnings) - 1
+	if length := len(strings.Join(warnings, "")); length > limit || shown < 10 || !strings.HasPrefix(warnings[shown], fmt.Sprint(count-shown, " more")) {
+		t.Errorf("the warnings have %d characters: %q", length, warnings)
 	}
 }
