@@ -345,6 +345,10 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/binding, resourceclaims/status]
     verbs: [patch, update]
+  # The devices of pods that have finished while no scheduler ran, for the totals of usage.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [get]
   # Gangs that PodGroups declare. Volcano's kind has its status in the object itself.
   - apiGroups: [scheduling.k8s.io, scheduling.volcano.sh, scheduling.x-k8s.io]
     resources: [podgroups]

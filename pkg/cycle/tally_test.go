@@ -5,8 +5,11 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
@@ -42,7 +45,13 @@ func (r *recount) check(o *oracle) {
 	pods := slices.Collect(r.cycle.Cache().Unbound())
 	pods = slices.DeleteFunc(pods, func(p *cache.Pod) bool { return p.State != cache.Pending || p.Cause.Kind == cache.CauseGate })
 	r.seconds, r.rate, r.at = r.seconds+r.rate*time.Since(r.at).Seconds(), 0, time.Now()
+	var idle int64
 	for n := range r.cycle.Cache().Nodes() {
+		var held int64
+		for _, room := range n.Held {
+			held += room.Size[workload.ResourceCPU]
+		}
+		idle += min(held, max(n.Free[workload.ResourceCPU], 0))
 		for _, p := range n.Pods {
 			if pods = append(pods, p); p.App != nil && p.State == cache.Running {
 				r.rate += float64(p.Size[workload.ResourceCPU])
@@ -51,7 +60,11 @@ func (r *recount) check(o *oracle) {
 	}
 	before := r.shown
 	r.shown = map[string]float64{}
-	for _, q := range r.tally.Snapshot() {
+	snapshot := r.tally.Snapshot()
+	if got := snapshot[0].Held[workload.ResourceCPU]; got != idle {
+		o.fail(exactTotals, "%d millicores show as held and idle, want %d", got, idle)
+	}
+	for _, q := range snapshot {
 		var asked workload.Resources
 		running, waiting := sets.New[string](), sets.New[string]()
 		for _, p := range pods {
@@ -80,4 +93,28 @@ func jobOf(p *cache.Pod) string {
 		return p.Gang.Name()
 	}
 	return p.String()
+}
+
+func TestTheSeriesOfARemovedQueueGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSimulation()
+		defer time.Sleep(2 * time.Second) // As in play.
+		s.execute("node n cpu=1")
+		s.execute("pod p cpu=1 queue=old")
+		s.execute("run 1s")
+		defer s.scheduler.stop()
+		m, path := s.scheduler.cycle.Metrics, "root.old"
+		m.Victims.WithLabelValues("guarantee", path, "root.other").Inc()
+		m.Victims.WithLabelValues("guarantee", "root.other", path).Inc()
+		series := func() int { return testutil.CollectAndCount(m.QueueWait) + testutil.CollectAndCount(m.Victims) }
+		before := series()
+		s.execute("delete p")
+		s.execute("run 1s")
+		delete(s.queues, path)
+		s.reload = true
+		s.execute("run 1m")
+		if gone := before - series(); gone != 3 || s.oracle.broken != nil {
+			t.Errorf("%d series have gone with %s, want 3; broken: %v", gone, path, s.oracle.broken)
+		}
+	})
 }

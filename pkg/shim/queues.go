@@ -37,7 +37,7 @@ func (l *leader) reportQueues() {
 		Client: l.client, Dynamic: l.dynamic, Metadata: l.metadata, Reports: reports, Namespace: l.opts.namespace, Recovery: recovery, Ours: l.wouldCount,
 		// A caller that has given up would lose what is taken.
 		Take: func() ([]usage.Period, error) { return dispatcher.Query(l.ctx, l.loop, tally.TakeUsage) },
-		Charge: func(ctx context.Context, pods []*v1.Pod) ([]usage.Run, error) {
+		Charge: func(ctx context.Context, pods []usage.Finished) ([]usage.Run, error) {
 			return dispatcher.Query(ctx, l.loop, func() []usage.Run { return tally.Charge(pods) })
 		},
 	})

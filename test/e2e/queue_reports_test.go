@@ -89,9 +89,10 @@ var _ = Describe("Usage", Label("queues", "recovery"), func() {
 		pod := func(name, queue, user string) fixture.PodBuilder {
 			return fixture.Pod(name).App(name).Queue(queue).User(user).CPU("1")
 		}
-		cluster.Create(fixture.Node("n1").CPU("8").Resource("example.com/fpga", "4"), fixture.GPUClass(), fixture.GPUs("n1", 2), fixture.Claim("two").GPUs(2),
-			pod("long", "root.a", "oidc|ada").Claim("two"), pod("early", "root.b", "bob").Request("example.com/fpga", "3"), pod("unseen", "root.b", "eve"),
-			pod("foreign", "root.b", "bob").Scheduler("other").On("n1"))
+		cluster.Create(fixture.Node("n1").CPU("8").Resource("example.com/fpga", "4"), fixture.GPUClass(), fixture.GPUs("n1", 3),
+			fixture.Claim("two").GPUs(2), fixture.Claim("one").GPUs(1).Template(),
+			pod("long", "root.a", "oidc|ada").Claim("two"), pod("early", "root.b", "bob").Request("example.com/fpga", "3"),
+			pod("unseen", "root.b", "eve").ClaimTemplate("one"), pod("foreign", "root.b", "bob").Scheduler("other").On("n1"))
 		scheduler := cluster.StartScheduler()
 		Eventually(cluster.Pods()).Should(harness.HavePods(4, harness.BeRunning()))
 		scheduler.Stop()
@@ -141,10 +142,11 @@ var _ = Describe("Usage", Label("queues", "recovery"), func() {
 			Expect(got).To(BeComparableTo(want, cmpopts.EquateApprox(0, 0.001)))
 		}
 		expectSeconds(byUser.seconds, map[string]float64{
-			"root.a oidc|ada cpu": long, "root.a oidc|ada " + gpus: 2 * long, "root.b bob cpu": 3600, "root.b bob example.com/fpga": 3 * 3600, "root.b eve cpu": unseen,
+			"root.a oidc|ada cpu": long, "root.a oidc|ada " + gpus: 2 * long, "root.b bob cpu": 3600, "root.b bob example.com/fpga": 3 * 3600,
+			"root.b eve cpu": unseen, "root.b eve " + gpus: unseen,
 		})
 		expectSeconds(byQueue.seconds, map[string]float64{
-			"root.a cpu": long, "root.a " + gpus: 2 * long, "root.b cpu": 3600 + unseen, "root.b example.com/fpga": 3 * 3600,
+			"root.a cpu": long, "root.a " + gpus: 2 * long, "root.b cpu": 3600 + unseen, "root.b " + gpus: unseen, "root.b example.com/fpga": 3 * 3600,
 		})
 	})
 })

@@ -61,7 +61,7 @@ var _ = Describe("What release 0.1.0 has stored", Label("recovery"), func() {
 			cpus    string
 		}{"started": {2, "2"}, "partial": {3, "3"}, "waiting": {2, "1"}} {
 			awaitPlaceholders(app, gang.members-1, 0)
-			cluster.Create(fixture.Pod(app + "-later").App(app).Label("member", app).CPU(gang.cpus).Member("workers").Copies(gang.members - 1)...)
+			cluster.Create(fixture.Pod(app+"-later").App(app).Label("member", app).CPU(gang.cpus).Member("workers").Copies(gang.members - 1)...)
 			awaitGang(app, gang.members)
 		}
 		Expect(scheduler.Usage("root.batch", "vcore")()).To(Equal(15000))

@@ -9,7 +9,8 @@ import (
 	"maps"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -199,12 +200,13 @@ func (t *Tally) TakeUsage() []usage.Period {
 	return periods
 }
 
-// Charge returns who would have been charged what for each of some finished pods. Their claims no longer tell of any device.
-func (t *Tally) Charge(finished []*v1.Pod) []usage.Run {
+// Charge returns who would have been charged what for each of some finished pods.
+func (t *Tally) Charge(finished []usage.Finished) []usage.Run {
+	classes, _ := t.cycle.Host.Informers().Resource().V1().DeviceClasses().Lister().List(labels.Everything()) // A lister cannot fail.
 	runs := make([]usage.Run, len(finished))
 	for i, pod := range finished {
-		app := t.cycle.Cache().ApplicationFor(pod)
-		runs[i] = usage.Run{Account: usage.Account{User: forcore.Original(app.User)}, Size: workload.PodResources(pod)}
+		app := t.cycle.Cache().ApplicationFor(pod.Pod)
+		runs[i] = usage.Run{Account: usage.Account{User: forcore.Original(app.User)}, Size: sizeOf(pod, classes)}
 		if queue := t.cycle.Core().QueueOf(app); queue != nil {
 			runs[i].Queue = queue.Name
 		} else {
@@ -212,6 +214,18 @@ func (t *Tally) Charge(finished []*v1.Pod) []usage.Run {
 		}
 	}
 	return runs
+}
+
+// sizeOf counts a device in the class that was asked for, and under that class's extended resource name.
+func sizeOf(pod usage.Finished, classes []*resourcev1.DeviceClass) workload.Resources {
+	requests := workload.PodResources(pod.Pod)
+	size := requests.Add(pod.Claimed)
+	for _, class := range classes {
+		if own, extended := resourcev1.ResourceDeviceClassPrefix+class.Name, class.Spec.ExtendedResourceName; extended != nil {
+			size = size.Add(workload.Resources{own: requests[*extended], *extended: requests[own] + pod.Claimed[own]})
+		}
+	}
+	return size
 }
 
 func (t *Tally) noteOffered() {

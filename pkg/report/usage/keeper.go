@@ -6,12 +6,14 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 
 	"github.com/bridle-scheduler/bridle/internal/api"
 	"github.com/bridle-scheduler/bridle/internal/kube"
+	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
 const (
@@ -38,7 +40,7 @@ type Options struct {
 	// Ours reports whether this installation would have counted a pod.
 	Ours func(*v1.Pod) bool
 	// Charge returns a Run, without its times, for each of some finished pods.
-	Charge func(context.Context, []*v1.Pod) ([]Run, error)
+	Charge func(context.Context, []Finished) ([]Run, error)
 }
 
 // Keeper stores what a Meter has counted.
@@ -89,7 +91,7 @@ func (k *Keeper) Flush(ctx context.Context) {
 		return
 	}
 	now := periods[len(periods)-1].To
-	gap := &gap{Keeper: k}
+	gap := &gap{Keeper: k, templates: map[types.NamespacedName]workload.Resources{}}
 	for _, l := range k.ledgers {
 		l.add(periods, now)
 		if err = nil; l.book == nil {
