@@ -37,7 +37,6 @@ type dayJob struct {
 	name                 string
 	gpus, queue          int
 	arrives, runs, limit time.Duration
-	started              bool
 	// starts is the end of the day for a job that has not started.
 	starts time.Duration
 }
@@ -107,7 +106,7 @@ func (d day) play(t *testing.T, p policy) []*dayJob {
 		for _, e := range s.log {
 			switch stem, _ := splitName(e.name); e.what {
 			case "bound":
-				byStem[stem].started, byStem[stem].starts = true, e.at.Sub(s.origin)
+				byStem[stem].starts = e.at.Sub(s.origin)
 			case "evicted":
 				t.Errorf("%s keeps to its limit, and was evicted %s", e.name, e.detail)
 			}
@@ -134,23 +133,50 @@ func waits(jobs []*dayJob, gpus int) (all []time.Duration) {
 	return all
 }
 
-// check holds a day to the target. A size starves if one of its jobs waits three times as long as the backlog is deep.
+// ideal returns the jobs as they would start if work could be poured into the GPUs: none is idle,
+// the queues that have work get equal parts, and each does one job after the other.
+func (d day) ideal() []*dayJob {
+	jobs := d.jobs()
+	lines, left := make([][]*dayJob, d.queues), make([]float64, d.queues)
+	for _, j := range jobs {
+		lines[j.queue] = append(lines[j.queue], j)
+	}
+	for at := time.Duration(0); at < d.length; at += time.Second {
+		var busy []int
+		for q := range lines {
+			for ; left[q] <= 0 && len(lines[q]) > 0 && lines[q][0].arrives <= at; lines[q] = lines[q][1:] {
+				j := lines[q][0]
+				j.starts, left[q] = at, left[q]+float64(j.gpus)*j.runs.Seconds()
+			}
+			if left[q] > 0 {
+				busy = append(busy, q)
+			}
+		}
+		for _, q := range busy {
+			left[q] -= float64(d.nodes*gpusPerNode) / float64(len(busy))
+		}
+	}
+	return jobs
+}
+
+// check holds a day to the target. A size starves if its longest wait passes the ideal one by more than the longest job runs.
 func (d day) check(t *testing.T, jobs []*dayJob) {
 	if part := d.inUse(jobs); part < leastInUse {
 		t.Errorf("%.1f%% of the GPUs were in use, want %.0f%%", 100*part, 100*leastInUse)
 	}
 	sizes, _ := jobSizes()
+	ideal := d.ideal()
 	for _, gpus := range sizes {
 		if all := waits(jobs, gpus); len(all) == 0 {
 			t.Errorf("the day has no job of %d GPUs", gpus)
-		} else if longest := slices.Max(all); longest > 3*d.backlog {
-			t.Errorf("a job of %d GPUs has waited %s, behind a backlog of %s", gpus, longest, d.backlog)
+		} else if got, best := slices.Max(all), slices.Max(waits(ideal, gpus)); got > best+d.longest {
+			t.Errorf("a job of %d GPUs has waited %s, where none ideally waits more than %s", gpus, got, best)
 		}
 	}
 }
 
-func (d day) row(p policy, jobs []*dayJob) string {
-	cells := []string{fmt.Sprint(d.queues), p.name, fmt.Sprintf("%.1f%%", 100*d.inUse(jobs))}
+func (d day) row(name string, inUse float64, jobs []*dayJob) string {
+	cells := []string{fmt.Sprint(d.queues), name, fmt.Sprintf("%.1f%%", 100*inUse)}
 	sizes, _ := jobSizes()
 	for _, gpus := range sizes {
 		all := waits(jobs, gpus)
@@ -162,15 +188,12 @@ func (d day) row(p policy, jobs []*dayJob) string {
 	return "| " + strings.Join(cells, " | ") + " |"
 }
 
+// This is half of the day below at ten times its speed, since virtual time has a cost too.
 func TestBackfillKeepsGPUsInUseAndStarvesNoSize(t *testing.T) {
-	for _, queues := range []int{1, 4} {
-		// This is a third of the day below, at ten times its speed, since waiting pods are tried every five minutes.
-		d := day{seed: *daySeed, nodes: 32, queues: queues, length: 72 * time.Minute, backlog: 18 * time.Minute, shortest: time.Minute, longest: 24 * time.Minute}
-		p := policy{"Holds and backfill", true, true}
-		jobs := d.play(t, p)
-		t.Log(d.row(p, jobs))
-		d.check(t, jobs)
-	}
+	d := day{seed: *daySeed, nodes: 32, queues: 4, length: 72 * time.Minute, backlog: 18 * time.Minute, shortest: time.Minute, longest: 24 * time.Minute}
+	jobs := d.play(t, policy{holds: true, backfill: true})
+	t.Log(d.row("Holds and backfill", d.inUse(jobs), jobs))
+	d.check(t, jobs)
 }
 
 func TestDay(t *testing.T) {
@@ -180,10 +203,11 @@ func TestDay(t *testing.T) {
 	fmt.Println("| Queues | Policy | GPUs in use | 1 GPU | 2 | 4 | 8 | 16 | 32 | 64 |\n|---|---|---|---|---|---|---|---|---|---|")
 	for _, queues := range []int{1, 4} {
 		d := day{seed: *daySeed, nodes: 32, queues: queues, length: 24 * time.Hour, backlog: 3 * time.Hour, shortest: 10 * time.Minute, longest: 4 * time.Hour}
+		fmt.Println(d.row("Ideal", 1, d.ideal()))
 		for _, p := range []policy{{"No holds", false, false}, {"Holds", true, false}, {"Holds and backfill", true, true}} {
 			t.Run(fmt.Sprint(queues, " ", p.name), func(t *testing.T) {
 				jobs := d.play(t, p)
-				if fmt.Println(d.row(p, jobs)); p.backfill {
+				if fmt.Println(d.row(p.name, d.inUse(jobs), jobs)); p.backfill {
 					d.check(t, jobs)
 				}
 			})

@@ -125,6 +125,9 @@ func (t *turn) planHold() {
 	}
 	if old != nil {
 		h.Deadline, h.Lacking, h.WholeBy, old.ReplanAt = old.Deadline, old.Lacking, old.WholeBy, replanAt
+		if old.Version == u.Version {
+			h.Overtakers = old.Overtakers
+		}
 		if old.Version == u.Version && (samePlaces(old.Places, h.Places) || (!outdated && !timed && t.lacking(h) > t.lacking(old)-minGain)) {
 			old.Usable = h.Usable
 			t.noteGain(old)

@@ -133,6 +133,18 @@ func (v *view) owes(u *unit) bool {
 	return u.urgent && slices.ContainsFunc(v.borrowers(), func(p *pod) bool { return p.app == u.first.app })
 }
 
+// mayRankHigher reports whether a holder would not be behind a unit of another queue, but for the pods that have overtaken it in its own.
+func (v *view) mayRankHigher(h, u *unit) bool {
+	if !v.anyTimeLimit() || h.first.queue == u.first.queue {
+		return false
+	}
+	without := *v
+	without.running = slices.DeleteFunc(slices.Clone(v.running), func(p *pod) bool {
+		return p.queue == h.first.queue && (!p.loanEnd().IsZero() || v.byAge(&unit{first: p}, h) >= 0)
+	})
+	return len(without.running) < len(v.running) && !without.before(u, h)
+}
+
 // checkReclaim judges evictions for a time limit, and reports false for any other.
 func (v *view) checkReclaim(message string, victims []*pod) bool {
 	if !strings.HasPrefix(message, "Evicted since ") {

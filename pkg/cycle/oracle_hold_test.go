@@ -134,7 +134,7 @@ func (v *view) holders(u *unit, timely bool) (holders []holder) {
 		case h == u:
 		case firm:
 			holders = append(holders, holder{h, true, true})
-		case h.waited() < holdAfter && !h.urgent, v.before(u, h) && !v.overtakes(u, h) && !v.owes(u), u.first.pinned != "":
+		case h.waited() < holdAfter && !h.urgent, v.before(u, h) && !v.overtakes(u, h) && !v.owes(u) && !v.mayRankHigher(h, u), u.first.pinned != "":
 		case timely && time.Since(v.holds.changedAt) > holdAfter+v.patience(h.key)+reaction:
 		case v.canEverStart(h) && (v.withinOwnersLimits(h, nil) || len(v.borrowers()) > 0):
 			holders = append(holders, holder{h, false, v.withinMaxima(h, v.borrowers(), nil)})
@@ -219,7 +219,7 @@ func (v *view) checkHolds(started *unit, bound []*pod) {
 		return
 	}
 	for _, h := range v.units {
-		if h == started || !v.before(h, started) && (!v.overtakes(started, h) || v.byAge(started, h) == 0) || !v.mustHold(h) {
+		if h == started || !v.before(h, started) && (!v.overtakes(started, h) || v.byAge(started, h) == 0) || !v.mustHold(h) || v.mayRankHigher(started, h) {
 			continue
 		}
 		v.figures.heldBack++
@@ -232,7 +232,9 @@ func (v *view) checkHolds(started *unit, bound []*pod) {
 			taken("quota")
 		}
 		// Until its maxima would let it start, whatever others hold under them, it need hold no node.
-		others := slices.DeleteFunc(slices.Clone(v.units), func(u *unit) bool { return u == h || (v.before(h, u) && !v.hasRight(u) && !v.overtakes(h, u)) })
+		others := slices.DeleteFunc(slices.Clone(v.units), func(u *unit) bool {
+			return u == h || (v.before(h, u) && !v.hasRight(u) && !v.overtakes(h, u) && !v.mayRankHigher(u, h))
+		})
 		if !v.withinMaxima(h, nil, others) {
 			continue
 		}

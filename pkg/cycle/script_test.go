@@ -376,7 +376,7 @@ func (s *simulation) endPods(name string, deleted bool, count int) {
 		if count--; deleted {
 			s.delete(p)
 		} else {
-			p.goesAt = time.Now()
+			p.goesAt, p.timesOut = time.Now(), false
 		}
 	}
 }

@@ -64,6 +64,7 @@ func (c *Cycle) apply(changes cache.Changes) {
 			c.reviewHoldsBeside(p)
 		}
 	}
+	c.countOvertakers(changes.Pods)
 	c.retimeHolds(changes, effects.Relaxed)
 	c.noteLoans(changes)
 	c.freed.add(changes.Freed)

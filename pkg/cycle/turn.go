@@ -66,7 +66,7 @@ func (t *turn) keptOutBy(h *cache.Hold) bool {
 		return true
 	case u.Hold.Firm() || u.RequiredNode() != "" || len(u.Replaced) > 0 || u.TakesSlots():
 		return false // The unit has a right to its room already.
-	case t.core.Before(holder, u) || t.owes(h):
+	case t.isBehind(holder) || t.owes(h):
 		return true
 	default:
 		// A stream of pods from an older application would otherwise starve the holder.

@@ -37,7 +37,11 @@ func (t *turn) placesToHold(outdated bool) (places []cache.Place, timed bool) {
 	}
 	// Pods without a limit may well end long before that. If they do not, the hold gives way, and tries no such nodes again.
 	least := t.planner.PlanHold(t.request, t.verdict.InTheWay)
-	if soonest == nil || (least != nil && !t.isNear(t.freeBy(least)) && t.lacking(&cache.Hold{Places: least}) < t.lacking(&cache.Hold{Places: soonest})-minGain) {
+	if soonest == nil {
+		return least, false
+	}
+	alone := placement.Request{Unit: t.unit, KeptOutBy: func(*cache.Hold) bool { return false }}
+	if least != nil && !t.isNear(t.planner.FreeBy(alone, least, t.began)) && t.planner.WaitFor(t.request, least) < t.planner.WaitFor(t.request, soonest)-minGain {
 		return least, false
 	}
 	return soonest, true
@@ -50,14 +54,16 @@ func (t *turn) soonestPlaces(outdated bool) []cache.Place {
 	}
 	request, old := t.request, t.unit.Hold
 	request.FreeBy = t.began.Add(horizon)
-	places := t.planner.PlanHold(request, nil)
-	if old == nil || old.Version != t.unit.Version || len(old.Places) == 0 {
+	var held []cache.Place
+	if old != nil && old.Version == t.unit.Version && len(old.Places) > 0 {
+		if by := t.freeBy(old.Places); t.isNear(by) && (!outdated || t.planner.StillSuit(t.request, old.Places)) {
+			held, request.FreeBy = old.Places, by.Add(-time.Nanosecond)
+		}
+	}
+	if places := t.planner.PlanHold(request, nil); places != nil {
 		return places
 	}
-	if by := t.freeBy(old.Places); t.isNear(by) && (places == nil || !t.freeBy(places).Before(by)) && (!outdated || t.planner.StillSuit(request, old.Places)) {
-		return old.Places
-	}
-	return places
+	return held
 }
 
 func (t *turn) freeBy(places []cache.Place) time.Time {

@@ -41,7 +41,7 @@ func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) (best []cache
 		if places == nil {
 			continue
 		}
-		if best == nil || pl.waitFor(request, places) < pl.waitFor(request, best) {
+		if best == nil || pl.WaitFor(request, places) < pl.WaitFor(request, best) {
 			best = places
 		}
 		if compared++; compared == maxComparedDomains {
@@ -51,8 +51,8 @@ func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) (best []cache
 	return best
 }
 
-// waitFor measures what some places lack, beside the holds of others.
-func (pl *Planner) waitFor(request Request, places []cache.Place) (wait float64) {
+// WaitFor measures what some places lack, beside the holds of others.
+func (pl *Planner) WaitFor(request Request, places []cache.Place) (wait float64) {
 	t := pl.newTrial(request)
 	for _, place := range places {
 		wait += t.wait(place.Node, amounts(place.Size))

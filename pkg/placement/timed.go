@@ -31,9 +31,27 @@ func (t *Trial) freeBy(n *cache.Node, size []amount, now time.Time) time.Time {
 	return by
 }
 
+// copiesFreeBy returns no less than how often a size fits on a node by some time.
+func (t *Trial) copiesFreeBy(n *cache.Node, size []amount, by time.Time) int {
+	return copies(size, func(name string) int64 {
+		room := t.free(n, name)
+		for _, p := range n.Timed {
+			if !p.LatestEnd.After(by) {
+				room += p.Size[name]
+			}
+		}
+		return room
+	})
+}
+
 // planSoonest is PlanHold for a request that has a FreeBy.
 func (pl *Planner) planSoonest(request Request) (best []cache.Place) {
 	now, compared := pl.Clock.Now(), 0
+	// Most searches are for places that are free sooner than those that are held, and counting shows that there are none.
+	t := pl.newTrial(request)
+	if t.count(func(n *cache.Node, size []amount) int { return t.copiesFreeBy(n, size, request.FreeBy) }) < len(request.Unit.Members) {
+		return nil
+	}
 	for _, request.Domain = range pl.soonestDomains(request, now) {
 		places := pl.planHold(request, nil)
 		if places == nil {

@@ -39,7 +39,12 @@ func (k *Kubelets) sync(ctx context.Context, name cache.ObjectName) error {
 	}
 	if ends, exitCode := r.end(); !ends.IsZero() {
 		if time.Until(ends) <= 0 {
-			return k.write(ctx, pod, exited(pod, exitCode))
+			status := exited(pod, exitCode)
+			if deadline := r.deadline(); !deadline.IsZero() && !deadline.After(ends) {
+				status.Phase, status.Reason = v1.PodFailed, "DeadlineExceeded"
+				status.Message = "The pod has run for longer than its activeDeadlineSeconds"
+			}
+			return k.write(ctx, pod, status)
 		}
 		k.queue.AddAfter(name, time.Until(ends))
 	}
@@ -81,12 +86,28 @@ func (k *Kubelets) start(ctx context.Context, r resident, node *v1.Node) error {
 // end returns when and how the containers exit, or the zero time if they go on.
 func (r resident) end() (time.Time, int32) {
 	const sigkill = 137
+	killed := r.graceEnds
+	if deadline := r.deadline(); !deadline.IsZero() {
+		// The API server gives every pod a grace period.
+		if ends := deadline.Add(time.Duration(*r.latest.Spec.TerminationGracePeriodSeconds) * time.Second); killed.IsZero() || ends.Before(killed) {
+			killed = ends
+		}
+	}
 	runFor, err := time.ParseDuration(r.latest.Annotations[AnnotationRunFor])
-	if ends := r.started.Add(runFor); err == nil && (r.graceEnds.IsZero() || ends.Before(r.graceEnds)) {
+	if ends := r.started.Add(runFor); err == nil && (killed.IsZero() || ends.Before(killed)) {
 		exitCode, _ := strconv.ParseInt(r.latest.Annotations[AnnotationExitCode], 10, 32)
 		return ends, int32(exitCode)
 	}
-	return r.graceEnds, sigkill
+	return killed, sigkill
+}
+
+// deadline returns when the pod's activeDeadlineSeconds run out, or the zero time.
+func (r resident) deadline() time.Time {
+	limit, start := r.latest.Spec.ActiveDeadlineSeconds, r.latest.Status.StartTime
+	if limit == nil || start == nil {
+		return time.Time{}
+	}
+	return start.Add(time.Duration(*limit) * time.Second)
 }
 
 func (k *Kubelets) confirmDeletion(ctx context.Context, pod *v1.Pod) error {
