@@ -11,7 +11,9 @@ import (
 
 var _ = Describe("A change to the queues", Label("admission"), func() {
 	It("gets warnings of what it does to running work, and is admitted while the scheduler is down", func() {
-		team := func(guaranteed string) fixture.QueueBuilder { return fixture.Queue("a").Guaranteed("vcore", guaranteed) }
+		team := func(guaranteed string) fixture.QueueBuilder {
+			return fixture.Queue("a").Guaranteed("vcore", guaranteed)
+		}
 		cluster.Create(fixture.Node("n1").CPU("4"))
 		cluster.SetQueues(team("3"), fixture.Queue("b").Guaranteed("vcore", "1"))
 		scheduler := cluster.StartScheduler()

@@ -13,7 +13,7 @@ import (
 // The summed claims must say what core's queues say when they are asked pair by pair.
 func TestExposureAgreesWithCore(t *testing.T) {
 	outcomes := map[bool]int{}
-	for seed := range uint64(60) {
+	for seed := range uint64(120) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			used := gpus{}
 			text := file(randomQueues(rand.New(rand.NewPCG(seed, 0)), "root", used))
@@ -24,7 +24,7 @@ func TestExposureAgreesWithCore(t *testing.T) {
 				t.Fatal(err)
 			}
 			leaves := slices.DeleteFunc(running.Queues(), func(q *core.Queue) bool { return used[q.Name] == 0 })
-			for _, priority := range []int32{samePriority, highestPriority} {
+			for _, priority := range []int32{-10, -5, samePriority, 5, 10, highestPriority} {
 				claims := c.after.claims(int64(priority))
 				for _, victim := range leaves {
 					want := slices.ContainsFunc(leaves, func(other *core.Queue) bool { return mayTake(other, priority, victim) })
