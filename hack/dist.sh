@@ -11,7 +11,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 hack/stage.sh "$work/$name" "$@"
-cp -R README.md deploy docs examples "$work/$name/"
+cp -R README.md CHANGELOG.md deploy docs examples "$work/$name/"
 rm -f "$work/$name"/deploy/*.go
 # The chart and the manifest name the images of this version.
 current=$(sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
