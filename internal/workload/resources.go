@@ -31,6 +31,15 @@ func (r Resources) Sub(other Resources) Resources {
 	return r.combine(other, sub)
 }
 
+// Accumulate adds other * factor in place, which spares a long sum its copies. It is only for a value that nobody shares yet.
+func (r Resources) Accumulate(other Resources, factor int64) {
+	for name, amount := range other {
+		if r[name] = add(r[name], mul(amount, factor)); r[name] == 0 {
+			delete(r, name)
+		}
+	}
+}
+
 // Max returns the larger amount of each resource.
 func (r Resources) Max(other Resources) Resources {
 	return r.combine(other, func(a, b int64) int64 { return max(a, b) })

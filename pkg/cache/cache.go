@@ -50,8 +50,8 @@ type Cache struct {
 	apps   map[appKey]*Application
 	// gated are the pods that cannot join their application yet.
 	gated map[appKey]map[types.UID]*Pod
-	// leaving are the pods on nodes that are being deleted.
-	leaving map[types.UID]*Pod
+	// leaving are the pods on nodes that are being deleted, oldest first.
+	leaving []*Pod
 	gangs   map[*Gang]struct{}
 	holds   []*Hold
 	jobs    map[types.UID]*job
@@ -112,15 +112,14 @@ type Changes struct {
 // New returns an empty Cache.
 func New(opts Options) *Cache {
 	return &Cache{
-		opts:    opts,
-		ledger:  devices.NewLedger(),
-		nodes:   map[string]*Node{},
-		pods:    map[types.UID]*Pod{},
-		apps:    map[appKey]*Application{},
-		gated:   map[appKey]map[types.UID]*Pod{},
-		leaving: map[types.UID]*Pod{},
-		gangs:   map[*Gang]struct{}{},
-		jobs:    map[types.UID]*job{},
+		opts:   opts,
+		ledger: devices.NewLedger(),
+		nodes:  map[string]*Node{},
+		pods:   map[types.UID]*Pod{},
+		apps:   map[appKey]*Application{},
+		gated:  map[appKey]map[types.UID]*Pod{},
+		gangs:  map[*Gang]struct{}{},
+		jobs:   map[types.UID]*job{},
 
 		timed: sets.New[*Pod](), limited: sets.New[*Pod](), borrowers: sets.New[*Pod](),
 

@@ -25,12 +25,23 @@ var errPreempted = errors.New("the pod was preempted")
 // Ending returns the pods that are being deleted and are not stuck, oldest first.
 func (c *Cache) Ending() []*Pod {
 	var ending []*Pod
-	for _, p := range inOrder(c.leaving) {
-		if p.Node != nil && p.LeavesBy.After(c.now()) {
+	now := c.now()
+	for _, p := range c.leaving {
+		if p.Node != nil && p.LeavesBy.After(now) {
 			ending = append(ending, p)
 		}
 	}
 	return ending
+}
+
+// setLeaving keeps the list of the pods that are being deleted in order, since each search for victims reads it.
+func (c *Cache) setLeaving(p *Pod, leaving bool) {
+	switch at, listed := slices.BinarySearchFunc(c.leaving, p, ByAge); {
+	case leaving && !listed:
+		c.leaving = slices.Insert(c.leaving, at, p)
+	case listed && !leaving:
+		c.leaving = slices.Delete(c.leaving, at, at+1)
+	}
 }
 
 // Preempted reports whether the pod is leaving because Bridle has chosen it as a victim.
@@ -70,14 +81,14 @@ func (c *Cache) terminate(p *Pod, by time.Time) {
 		c.loseFromGang(p)
 	}
 	c.setLeavesBy(p, by)
-	c.leaving[p.Key] = p
+	c.setLeaving(p, true)
 }
 
 // stay takes back an eviction that has not happened.
 func (c *Cache) stay(p *Pod) {
 	p.eviction = ""
 	c.setLeavesBy(p, time.Time{})
-	delete(c.leaving, p.Key)
+	c.setLeaving(p, false)
 	c.retime(p)
 	for _, h := range c.holds {
 		switch at := slices.Index(h.Awaited, p); {

@@ -134,7 +134,7 @@ func (c *Cache) placeholderBound(p *Pod, expected bool) {
 func (c *Cache) discard(p *Pod) {
 	if !p.Leaving() {
 		c.setLeavesBy(p, c.now().Add(Overstay))
-		c.leaving[p.Key] = p
+		c.setLeaving(p, true)
 		c.opts.Write(kube.DeletePod{Pod: p.Object})
 	}
 }

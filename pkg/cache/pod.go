@@ -234,7 +234,7 @@ func (c *Cache) RemovePod(object *v1.Pod) {
 	c.joinJob(p, "")
 	c.ledger.RemovePod(object.UID)
 	delete(c.pods, object.UID)
-	delete(c.leaving, object.UID)
+	c.setLeaving(p, false)
 }
 
 // move is every change of a pod's state or node, and keeps all counts in step.

@@ -113,9 +113,9 @@ func (c *Cycle) passes(u *cache.Unit) bool {
 func (c *Cycle) hasRoom(u *cache.Unit, n *cache.Node) bool {
 	switch {
 	case u.Gang != nil:
-		fits := func(m *cache.Member) bool { return m.Least().Above(n.Free) == nil }
+		fits := func(m *cache.Member) bool { return m.Least().FitsIn(n.Free) }
 		return c.Without.FreedNodes || len(u.Replaced)+len(u.Slots) > 0 || slices.ContainsFunc(u.Members, fits)
-	case u.Least.Above(n.Free) != nil:
+	case !u.Least.FitsIn(n.Free):
 		return false
 	default:
 		// Each victim frees room that would do for all of many preemptors, and is held for one.

@@ -87,7 +87,7 @@ func (t *Trial) Remove(pods []*cache.Pod) {
 		if p.Node != nil && !t.IsGone(p) {
 			change := t.change(p.Node)
 			change.gone.Insert(p.Key)
-			change.gained = change.gained.Add(p.Size)
+			change.gained.Accumulate(p.Size, +1)
 		}
 	}
 }
@@ -103,7 +103,7 @@ func (t *Trial) change(n *cache.Node) *nodeChange {
 		t.nodes = map[*cache.Node]*nodeChange{}
 	}
 	if t.nodes[n] == nil {
-		t.nodes[n] = &nodeChange{gone: sets.New[types.UID]()}
+		t.nodes[n] = &nodeChange{gained: workload.Resources{}, gone: sets.New[types.UID]()}
 	}
 	return t.nodes[n]
 }

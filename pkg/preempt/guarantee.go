@@ -67,7 +67,7 @@ func (pr *Preemptor) demand(q *core.Queue, u *cache.Unit) workload.Resources {
 	demand := pr.staying(q, pr.Cache.Ending())
 	for _, h := range pr.Cache.Holds() {
 		if h.Firm() && h.Unit != u && q.Contains(pr.Core.QueueOf(h.Unit.App)) {
-			demand = demand.Add(h.Total)
+			demand.Accumulate(h.Total, +1)
 		}
 	}
 	for _, slots := range u.Slots {
@@ -78,12 +78,12 @@ func (pr *Preemptor) demand(q *core.Queue, u *cache.Unit) workload.Resources {
 	return demand
 }
 
-// staying returns a queue's usage without some pods.
+// staying returns a queue's usage without some pods, for the caller to keep.
 func (pr *Preemptor) staying(q *core.Queue, gone []*cache.Pod) workload.Resources {
-	used := q.Used()
+	used := q.Used().Add(nil)
 	for _, p := range gone {
 		if p.App != nil && p.Node.Object != nil && q.Contains(pr.Core.QueueOf(p.App)) {
-			used = used.Sub(p.Size)
+			used.Accumulate(p.Size, -1)
 		}
 	}
 	return used

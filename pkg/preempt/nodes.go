@@ -1,7 +1,10 @@
 package preempt
 
 import (
+	"cmp"
+	"iter"
 	"maps"
+	"math/bits"
 	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
@@ -122,19 +125,18 @@ func (s *search) forgetOptions(options map[*cache.Node]*option, victim *cache.Po
 func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.Resources, nodes []*cache.Node, options map[*cache.Node]*option) *option {
 	for {
 		var best *option
-		for _, n := range nodes {
+		bestAt := 0
+		for i := range coarseToFine(len(nodes)) {
+			n := nodes[i]
 			o, known := options[n]
-			if !known && best != nil && s.cannotBeat(t, n, size, best) {
+			if best != nil && ((len(best.victims) == 0 && i > bestAt) || (!known && s.cannotBeat(t, n, size, best))) {
 				continue
 			}
 			if !known && s.unit.Verdict.Diagnosis.Usable.Has(n) && size.FitsIn(n.Capacity) && m.CouldUse(n) {
 				o = s.optionByCount(t, n, size)
 			}
-			options[n] = o
-			if o != nil && (best == nil || s.harm().plus(o.adds).compare(s.harm().plus(best.adds)) < 0) {
-				if best = o; len(o.victims) == 0 {
-					break
-				}
+			if options[n] = o; o != nil && (best == nil || cmp.Or(s.harm().plus(o.adds).compare(s.harm().plus(best.adds)), i-bestAt) < 0) {
+				best, bestAt = o, i
 			}
 		}
 		switch {
@@ -148,14 +150,28 @@ func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.
 	}
 }
 
-// cannotBeat reports whether a node needs victims, of which any one alone would do no less harm than an option.
+// coarseToFine returns the indexes below a count, each pass filling the gaps of the last. Neighbouring
+// nodes have pods of like age, so this finds a good option early, and most nodes then cannot beat it.
+func coarseToFine(count int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for stride := 1 << bits.Len(uint(count)); stride > 0; stride /= 2 {
+			for i := stride - 1; i < count; i += 2 * stride {
+				if !yield(i) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// cannotBeat reports whether a node needs victims, of which any one alone would do more harm than an option.
 func (s *search) cannotBeat(t *placement.Trial, n *cache.Node, size workload.Resources, best *option) bool {
 	if s.Planner.Without.BestFirst {
 		return false
 	}
 	toBeat := s.harm().plus(best.adds)
 	for _, p := range n.Pods {
-		if !p.Leaving() && s.harm().plus(harmOf(p)).compare(toBeat) < 0 {
+		if !p.Leaving() && s.harm().plus(harmOf(p)).compare(toBeat) <= 0 {
 			return false
 		}
 	}

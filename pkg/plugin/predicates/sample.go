@@ -106,8 +106,12 @@ func (t *Try) ScoreByAlone(plugin, someNode string, ignoreOthers bool) func(node
 		return nil
 	}
 	others := h.enabledScorers.Clone().Delete(plugin)
-	// Without a preference, these two give every node the same score.
-	if !ignoreOthers && !state.GetSkipScorePlugins().IsSuperset(others.Clone().Delete(names.TaintToleration, names.DynamicResources)) {
+	// Without a preference, these give every node the same score.
+	silent := state.GetSkipScorePlugins().Clone().Insert(names.TaintToleration, names.DynamicResources)
+	if state.GetSkipFilterPlugins().Has(names.VolumeBinding) {
+		silent.Insert(names.VolumeBinding)
+	}
+	if !ignoreOthers && !silent.IsSuperset(others) {
 		return nil
 	}
 	state.SetSkipScorePlugins(others.Union(state.GetSkipScorePlugins()))

@@ -49,6 +49,8 @@ type Try struct {
 	narrowedBy []string
 	// discounted are copies of the nodes from which Discount has taken pods.
 	discounted map[string]fwk.NodeInfo
+	// undiscounted are the pods that Discount has yet to take from each node, since nobody has asked about it.
+	undiscounted map[string]sets.Set[types.UID]
 	// ideal is nil until Unbeatable has been asked.
 	ideal *ideal
 }
@@ -100,6 +102,23 @@ type WhatIf struct {
 
 // Discount makes all later questions, about any node, take some pods of one node for gone.
 func (t *Try) Discount(node string, gone sets.Set[types.UID]) {
+	if t.countsAcrossNodes() || t.undiscounted[node] != nil {
+		t.discount(node, gone)
+		return
+	}
+	// While hundreds of victims are ending, a search would otherwise copy hundreds of nodes.
+	if t.undiscounted == nil {
+		t.undiscounted = map[string]sets.Set[types.UID]{}
+	}
+	t.undiscounted[node] = gone.Clone()
+}
+
+// countsAcrossNodes reports whether a pod on one node may matter to the filters on another.
+func (t *Try) countsAcrossNodes() bool {
+	return t.host.hasUserPlugins || !t.State.GetSkipFilterPlugins().HasAll(names.InterPodAffinity, names.PodTopologySpread, names.VolumeRestrictions)
+}
+
+func (t *Try) discount(node string, gone sets.Set[types.UID]) {
 	info := t.NodeInfo(node)
 	if info == nil || t.verdict != nil {
 		return
@@ -166,6 +185,10 @@ func (t *Try) filterWith(state fwk.CycleState, info fwk.NodeInfo, nominated []*v
 
 // NodeInfo returns a node as the snapshot has it, less the discounted pods, or nil.
 func (t *Try) NodeInfo(node string) fwk.NodeInfo {
+	if gone, ok := t.undiscounted[node]; ok {
+		delete(t.undiscounted, node)
+		t.discount(node, gone)
+	}
 	if info, ok := t.discounted[node]; ok {
 		return info
 	}
