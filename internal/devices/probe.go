@@ -30,12 +30,21 @@ type Prober struct {
 	dra      fwk.SharedDRAManager
 	features structured.Features
 	programs *cel.Cache
+	// supposed are claims that do not exist, by the pod that would have them.
+	supposed map[types.UID][]*resourcev1.ResourceClaim
 }
 
 // NewProber takes the framework handle's manager. Feature gates must be final by now.
 func NewProber(dra fwk.SharedDRAManager) *Prober {
 	features := schedulerFeatures()
 	return &Prober{dra: dra, features: dynamicresources.AllocatorFeatures(features), programs: newPrograms(features)}
+}
+
+// WithClaims returns a Prober that takes some pods to have further claims.
+func (p *Prober) WithClaims(supposed map[types.UID][]*resourcev1.ResourceClaim) *Prober {
+	with := *p
+	with.supposed = supposed
+	return &with
 }
 
 // Probe answers questions about one pod, on the devices as they were when it was
@@ -84,6 +93,11 @@ func (p *Probe) For(pods ...*v1.Pod) (*Probe, error) {
 			}
 			seen.Insert(key)
 			probe.claims = append(probe.claims, claim)
+		}
+		for _, claim := range p.supposed[pod.UID] {
+			if !slices.Contains(probe.claims, claim) {
+				probe.claims = append(probe.claims, claim)
+			}
 		}
 	}
 	return probe, nil

@@ -74,6 +74,17 @@ func (c *Cache) View() View {
 	return view
 }
 
+// Ours returns our pods that are not given up, in no order.
+func (c *Cache) Ours() iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for _, p := range c.pods {
+			if !p.foreign && p.State != Failed && !yield(p) {
+				return
+			}
+		}
+	}
+}
+
 // Unbound returns our pods that are not bound and not given up, in no order.
 func (c *Cache) Unbound() iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {

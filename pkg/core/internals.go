@@ -37,6 +37,9 @@ func dropExpiredApps(*scheduler.PartitionContext)
 //go:linkname placementRules github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).getPlacementManager
 func placementRules(*scheduler.PartitionContext) *placement.AppPlacementManager
 
+//go:linkname resolveUser github.com/apache/yunikorn-core/pkg/scheduler.(*PartitionContext).convertUGI
+func resolveUser(partition *scheduler.PartitionContext, user *si.UserGroupInformation, forced bool) (security.UserGroup, error)
+
 //go:linkname canRunApp github.com/apache/yunikorn-core/pkg/scheduler/objects.(*Queue).canRunApp
 func canRunApp(*objects.Queue, string) bool
 

@@ -88,6 +88,15 @@ func (s *QuotaSimulation) Charge(record *cache.Application, size workload.Resour
 	return nil
 }
 
+// Bounds returns what the limit of an [Excess] of resources allows, and how much of that is used.
+func (s *QuotaSimulation) Bounds(limit Limit) (most, used workload.Resources) {
+	if limit.User == "" && limit.Group == "" {
+		return limit.Queue.Max, limit.Queue.Used()
+	}
+	usage := s.usageOf(Limit{User: limit.User, Group: limit.Group})[limit.Queue.Name]
+	return usage.MaxResources, usage.ResourceUsage
+}
+
 // keysOf returns the limits on an application: first those of its queues, the outermost first.
 func (s *QuotaSimulation) keysOf(app *application) []limitKey {
 	// The question makes core set up the user's trackers, and pick the one group that is charged.

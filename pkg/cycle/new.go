@@ -82,6 +82,8 @@ type Cycle struct {
 	reclaimAt time.Time
 	// observer is nil until [Cycle.Observe].
 	observer func([]*cache.Pod)
+	// evictions are the latest, oldest first.
+	evictions []Eviction
 }
 
 // UseInformers asks for those that a Cycle reads beside the plugins'. Call it before they start.

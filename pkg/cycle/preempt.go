@@ -52,33 +52,8 @@ func (t *turn) awaitsVictims() bool {
 
 // preempt evicts the victims that let the whole unit start, if it is owed that, and keeps the room for it.
 func (t *turn) preempt() bool {
-	u := t.unit
-	lastReason := t.verdict.NoPreemption
-	if t.verdict.NoPreemption = ""; t.reforming {
-		return false
-	}
-	if r := t.refusal; r != nil && (r.Maximum == nil || u.Least.Above(t.queue.Max) != nil || t.ownMaximumBinds()) {
-		return false
-	}
-	refusal := t.preemptor.MayPreempt(u)
-	var found *preempt.Preemption
-	if refusal == nil {
-		if t.diagnose(); t.verdict.Diagnosis.Cause.Kind == cache.CauseError {
-			return false
-		}
-		found, refusal = t.searchVictims(lastReason)
-	}
+	u, found := t.unit, t.findVictims()
 	if found == nil {
-		t.verdict.NoPreemption, t.verdict.Displaced = refusal.Reason, t.verdict.Displaced || refusal.Displaced
-		t.until.Limits, t.until.Change = append(t.until.Limits, refusal.Limits...), t.until.Change || refusal.Searched
-		t.until.By(refusal.NotBefore)
-		return false
-	}
-	if len(found.Victims) == 0 && !t.mayTakeFreeRoom(found) {
-		t.until.Change = true
-		for _, p := range found.Awaited {
-			t.until.By(p.LeavesBy) // No event tells of a pod that outstays its grace period.
-		}
 		return false
 	}
 	if u.HasMissing() {
@@ -93,6 +68,40 @@ func (t *turn) preempt() bool {
 		t.until.By(t.began)
 	}
 	return true
+}
+
+// findVictims returns nil, and notes why, unless the unit may preempt and that would let it start.
+func (t *turn) findVictims() *preempt.Preemption {
+	u := t.unit
+	lastReason := t.verdict.NoPreemption
+	if t.verdict.NoPreemption = ""; t.reforming {
+		return nil
+	}
+	if r := t.refusal; r != nil && (r.Maximum == nil || u.Least.Above(t.queue.Max) != nil || t.ownMaximumBinds()) {
+		return nil
+	}
+	refusal := t.preemptor.MayPreempt(u)
+	var found *preempt.Preemption
+	if refusal == nil {
+		if t.diagnose(); t.verdict.Diagnosis.Cause.Kind == cache.CauseError {
+			return nil
+		}
+		found, refusal = t.searchVictims(lastReason)
+	}
+	if found == nil {
+		t.verdict.NoPreemption, t.verdict.Displaced = refusal.Reason, t.verdict.Displaced || refusal.Displaced
+		t.until.Limits, t.until.Change = append(t.until.Limits, refusal.Limits...), t.until.Change || refusal.Searched
+		t.until.By(refusal.NotBefore)
+		return nil
+	}
+	if len(found.Victims) == 0 && !t.mayTakeFreeRoom(found) {
+		t.until.Change = true
+		for _, p := range found.Awaited {
+			t.until.By(p.LeavesBy) // No event tells of a pod that outstays its grace period.
+		}
+		return nil
+	}
+	return found
 }
 
 // searchVictims repeats a search that has failed only at its pace.
@@ -175,6 +184,7 @@ func (c *Cycle) evict(rule preempt.Rule, preemptor, winner string, victims []*ca
 		names[i] = p.String()
 		c.Metrics.Victims.WithLabelValues(string(rule), winner, c.core.QueueOf(p.App).Name).Inc()
 		c.cache.Evict(p, message)
+		c.remember(Eviction{Pod: p.Object, Time: c.Clock.Now(), Message: message})
 	}
 	c.Log.Info("Preempting", zap.String("preemptor", preemptor), zap.String("rule", string(rule)), zap.String("victims", strings.Join(names, " ")))
 }

@@ -88,7 +88,7 @@ func errorCause(status *fwk.Status) cache.Cause {
 // something about the pod, or has failed to, has it tried again.
 func (m *Try) postFilter(s *survey) {
 	pl, try := m.trial.planner, m.filters()
-	if m.State == cache.Missing || (!pl.Host.HasUserPlugins() && !s.plugins.Has(names.DynamicResources)) {
+	if m.State == cache.Missing || pl.supposing || (!pl.Host.HasUserPlugins() && !s.plugins.Has(names.DynamicResources)) {
 		return
 	}
 	go func() {

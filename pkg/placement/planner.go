@@ -55,6 +55,8 @@ type Planner struct {
 	Options
 	ctx    context.Context
 	prober *devices.Prober
+	// supposing is set if the pods do not exist, so that no plugin may act on them.
+	supposing bool
 
 	// fresh is set while the snapshot shows every decision.
 	fresh     bool
