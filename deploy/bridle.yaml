@@ -4,6 +4,19 @@ kind: Namespace
 metadata:
   name: yunikorn
 ---
+# Source: bridle/templates/question-policy.yaml
+# Nobody deletes questions while no scheduler runs.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: "bridle-tenant"
+  namespace: "yunikorn"
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+spec:
+  hard: {count/questions.bridle.dev: "1000"}
+---
 # Source: bridle/templates/admission.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -85,6 +98,65 @@ metadata:
     helm.sh/resource-policy: keep
 data:
   service.leaderElection: "true"
+---
+# Source: bridle/templates/definitions.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: questions.bridle.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: bridle.dev
+  scope: Namespaced
+  names: {kind: Question, plural: questions, singular: question}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      selectableFields:
+        - jsonPath: .spec.asker.username
+      additionalPrinterColumns:
+        - {name: Asker, type: string, jsonPath: .spec.asker.username}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A question from kubectl bridle to the scheduler. It lives for a minute at most, and is no API for other programs.
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [asker]
+              properties:
+                asker:
+                  type: object
+                  description: Whoever has created the object, as a SelfSubjectReview shows them.
+                  required: [username]
+                  properties:
+                    username: {type: string, minLength: 1}
+                    uid: {type: string}
+                    groups: {type: array, items: {type: string}}
+                    extra: {type: object, additionalProperties: {type: array, items: {type: string}}}
+                jobs:
+                  type: object
+                  properties:
+                    namespace: {type: string, maxLength: 63}
+                    queue: {type: string, maxLength: 1024}
+                why:
+                  type: object
+                  required: [namespace, name]
+                  properties:
+                    namespace: {type: string, maxLength: 63}
+                    name: {type: string, minLength: 1, maxLength: 1024}
+                    pod: {type: boolean}
+                fit: {type: string, maxLength: 131072, description: "The pods, groups and claims that a user might create, as JSON."}
+            status:
+              type: object
+              description: The answer.
+              x-kubernetes-preserve-unknown-fields: true
 ---
 # Source: bridle/templates/definitions.yaml
 apiVersion: apiextensions.k8s.io/v1
@@ -441,6 +513,13 @@ rules:
   - apiGroups: [bridle.dev]
     resources: [queues, queueusages, userusages]
     verbs: [get, list, watch, create, update, delete]
+  # The questions of kubectl bridle. A dry run of creating one shows whether their policy is in force.
+  - apiGroups: [bridle.dev]
+    resources: [questions]
+    verbs: [get, list, watch, create, delete, deletecollection]
+  - apiGroups: [bridle.dev]
+    resources: [questions/status]
+    verbs: [patch]
 ---
 # Source: bridle/templates/tenant-rbac.yaml
 # What kubectl bridle needs. None of it names a job or a user.
@@ -456,6 +535,10 @@ rules:
   - apiGroups: [bridle.dev]
     resources: [queues, queueusages]
     verbs: [get, list, watch]
+  # Whoever may list questions can read the answers that others get.
+  - apiGroups: [bridle.dev]
+    resources: [questions]
+    verbs: [create, get, delete]
 ---
 # Source: bridle/templates/tenant-rbac.yaml
 # Bind this role to whoever may see what each user has used.
@@ -882,6 +965,45 @@ spec:
       reason: Forbidden
       message: only the scheduler may mark a pod as a placeholder, or take that mark away
 ---
+# Source: bridle/templates/question-policy.yaml
+# The scheduler answers by the rights of spec.asker, so that must be true. It answers nobody while this policy is not in force.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bridle-tenant
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "yunikorn"}
+    resourceRules:
+      - apiGroups: [bridle.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [questions]
+  variables:
+    - {name: claimed, expression: dyn(object).spec.asker}
+    - {name: metadata, expression: dyn(object).metadata}
+  validations:
+    - expression: >-
+        variables.claimed.username == request.userInfo.username &&
+        variables.claimed.?uid.orValue('') == request.userInfo.?uid.orValue('') &&
+        variables.claimed.?groups.orValue([]) == request.userInfo.?groups.orValue([]) &&
+        variables.claimed.?extra.orValue({}) == request.userInfo.?extra.orValue({})
+      reason: Forbidden
+      message: spec.asker must be your own identity
+    # A finalizer would hold up the deletion of the namespace, and the others are of any size.
+    - expression: >-
+        !has(variables.metadata.finalizers) && !has(variables.metadata.ownerReferences) &&
+        size(variables.metadata.?labels.orValue({})) <= 16 &&
+        size(variables.metadata.?annotations.orValue({})) <= 16 &&
+        variables.metadata.?annotations.orValue({}).all(key, size(variables.metadata.annotations[key]) <= 1024)
+      reason: Forbidden
+      message: a question has no finalizer or owner, and only a few short labels and annotations
+---
 # Source: bridle/templates/identity-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -894,3 +1016,15 @@ spec:
   policyName: bridle-identity
   validationActions: [Deny]
   paramRef: {name: bridle-identity, parameterNotFoundAction: Allow}
+---
+# Source: bridle/templates/question-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bridle-tenant
+  labels:
+    app: yunikorn
+    app.kubernetes.io/name: bridle
+spec:
+  policyName: bridle-tenant
+  validationActions: [Deny]

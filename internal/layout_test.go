@@ -24,6 +24,7 @@ func layout() []string {
 		"pkg/shim",
 		"pkg/admission",
 		"pkg/cli",
+		"pkg/question",
 		"pkg/report",
 		"pkg/cycle",
 		"pkg/preempt",

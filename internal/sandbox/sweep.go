@@ -39,7 +39,7 @@ const (
 	optionalResources = `podgroups.scheduling.k8s.io compositepodgroups.scheduling.k8s.io workloads.scheduling.k8s.io ` +
 		`podgroups.scheduling.volcano.sh podgroups.scheduling.x-k8s.io hypernodes.topology.volcano.sh ` +
 		`noderesourcetopologies.topology.node.k8s.io numatopologies.nodeinfo.volcano.sh`
-	ownResources = `queues.bridle.dev queueusages.bridle.dev userusages.bridle.dev`
+	ownResources = `queues.bridle.dev queueusages.bridle.dev userusages.bridle.dev questions.bridle.dev`
 	allResources = webhookResources + "\n" + workloadResources + "\n" + optionalResources + " " + ownResources + "\n" + otherResources
 )
 

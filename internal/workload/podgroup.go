@@ -29,6 +29,12 @@ func GroupKinds() []GroupKind {
 	return []GroupKind{NativeGroup, CompositeGroup, VolcanoGroup, CoschedulingGroup}
 }
 
+// GroupKindOf returns the kind of an object, if it is one of them.
+func GroupKindOf(object schema.GroupVersionKind) (kind GroupKind, known bool) {
+	kind = GroupKind(strings.ToLower(object.Kind) + "s." + object.Group)
+	return kind, slices.Contains(GroupKinds(), kind)
+}
+
 // Versions returns those of a kind that can be read, the newest first.
 func (k GroupKind) Versions() (all []schema.GroupVersionResource) {
 	for _, version := range map[GroupKind][]string{

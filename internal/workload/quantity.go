@@ -147,3 +147,9 @@ func hasHugeExponent(text string) bool {
 	exponent, err := strconv.ParseInt(text[at+1:], 10, 64)
 	return err == nil && (exponent > maxExponent || exponent < -maxExponent)
 }
+
+// IsSlowToParse reports whether a text is a number whose exponent no real amount has.
+func IsSlowToParse(text string) bool {
+	text = strings.TrimSpace(text)
+	return hasHugeExponent(text) && strings.Trim(text[:strings.LastIndexAny(text, "eE")], "+-.0123456789") == ""
+}

@@ -34,6 +34,9 @@ func (u UserInfo) String() string {
 	return string(text)
 }
 
+// UserOf returns whom a pod names, as Kubernetes spells them.
+func UserOf(pod *v1.Pod) UserInfo { return readUser(pod, new(warnings)) }
+
 func readUser(pod *v1.Pod, w *warnings) UserInfo {
 	text := pod.Annotations[AnnotationUserInfo]
 	if text == "" {

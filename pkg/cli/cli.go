@@ -7,6 +7,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -64,6 +65,7 @@ func newCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	flags.StringVar(&p.installation, "bridle-namespace", os.Getenv("BRIDLE_NAMESPACE"),
 		"The namespace that Bridle is installed in, if the cluster has several installations. Defaults to $BRIDLE_NAMESPACE")
 	flags.DurationVar(&p.timeout, "timeout", defaultTimeout, "How long to wait for the scheduler's answer")
-	root.AddCommand(p.queuesCommand(), p.usageCommand())
+	cobra.CheckErr(errors.Join(root.RegisterFlagCompletionFunc("namespace", p.completeNamespaces), root.RegisterFlagCompletionFunc("context", p.completeContexts)))
+	root.AddCommand(p.queuesCommand(), p.jobsCommand(), p.whyCommand(), p.fitCommand(), p.usageCommand())
 	return root
 }

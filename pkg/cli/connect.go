@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/bridle-scheduler/bridle/internal/api"
 )
 
 // usualNamespace is where the manual installs Bridle.
@@ -48,8 +50,7 @@ func (p *plugin) connect(ctx context.Context) (*connection, error) {
 
 // findInstallation returns the namespace that has the Queue root. If none shows, it is the usual one.
 func (c *connection) findInstallation(ctx context.Context) (string, error) {
-	queues := schema.GroupVersionResource{Group: "bridle.dev", Version: "v1alpha1", Resource: "queues"}
-	roots, err := c.dynamic.Resource(queues).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=root"})
+	roots, err := c.dynamic.Resource(api.Resource(api.Queues)).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + api.RootQueue})
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return usualNamespace, nil
 	} else if err != nil {
@@ -80,9 +81,4 @@ func (c *connection) explain(err error, resource schema.GroupVersionResource) er
 	default:
 		return err
 	}
-}
-
-// checkScheduler fails if the scheduler does not answer, in which case its objects may be out of date.
-func (c *connection) checkScheduler(ctx context.Context) error {
-	return ctx.Err()
 }

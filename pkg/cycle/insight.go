@@ -28,9 +28,6 @@ func (c *Cycle) remember(e Eviction) {
 // Evictions returns the latest of this leader, oldest first.
 func (c *Cycle) Evictions() []Eviction { return c.evictions }
 
-// Scheduling reports whether the Cycle has taken in the cluster, and gives turns.
-func (c *Cycle) Scheduling() bool { return c.open }
-
 // PreemptsAt returns when a unit will have waited long enough to preempt. It is zero if it has, or if that would not help it.
 func (c *Cycle) PreemptsAt(u *cache.Unit) time.Time {
 	if refusal := c.preemptor.MayPreempt(u); refusal != nil {

@@ -1,5 +1,7 @@
 package preempt
 
+import "strings"
+
 // protection is a rule that keeps a pod from being a victim. Values are combined as bits.
 type protection int
 
@@ -11,6 +13,9 @@ const (
 )
 
 const reasonNoPlan = "it would not fit even without the pods that it could preempt"
+
+// LacksGuarantee reports whether the reason of a [Refusal] is that the unit's own queues are guaranteed too little.
+func LacksGuarantee(reason string) bool { return strings.HasPrefix(reason, "queue ") }
 
 // explain finds the protection without which a failed search would have succeeded.
 func (pr *Preemptor) explain(failed *search) string {

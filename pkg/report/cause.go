@@ -7,6 +7,9 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
+// noPreemption begins the last note of a message.
+const noPreemption = " No preemption: "
+
 // explain shows a unit's cause on each of its pods. The cause of quota may have no Kind.
 func (r *Reporter) explain(u *cache.Unit, quota cache.Cause) {
 	record, v, h := r.cycle.Cache(), u.Why(), u.Hold
@@ -69,7 +72,7 @@ func withNotes(cause cache.Cause, v *cache.Verdict, preemption bool) cache.Cause
 		notes += " It does not count on " + cache.NamePods(v.Stuck) + ", which did not go."
 	}
 	if preemption && v.NoPreemption != "" {
-		notes += " No preemption: " + v.NoPreemption + "."
+		notes += noPreemption + v.NoPreemption + "."
 	}
 	if notes != "" {
 		cause.Gist = cmp.Or(cause.Gist, cause.Message) + notes

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bridle-scheduler/bridle/internal/config/forcore"
+	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/core"
 )
@@ -58,14 +59,7 @@ func (q *quotas) causeOf(u *cache.Unit) cache.Cause {
 		}
 		simulation = q.byNodes[key]
 	}
-	size := u.Least
-	if v.Limited != nil {
-		size = v.Limited
-	}
-	if u.Gang != nil {
-		size = size.Sub(u.OwnRoom())
-	}
-	excess := simulation.Charge(u.App, size)
+	excess := simulation.Charge(u.App, chargeOf(u))
 	var message string
 	if excess != nil {
 		message = describe(excess)
@@ -77,6 +71,18 @@ func (q *quotas) causeOf(u *cache.Unit) cache.Cause {
 		return cache.Cause{}
 	}
 	return cache.Cause{Kind: cache.CauseQuota, Message: "Waiting for quota: " + message}
+}
+
+// chargeOf returns what a unit would add to its limits.
+func chargeOf(u *cache.Unit) workload.Resources {
+	size := u.Least
+	if u.Verdict.Limited != nil {
+		size = u.Verdict.Limited
+	}
+	if u.Gang != nil {
+		size = size.Sub(u.OwnRoom())
+	}
+	return size
 }
 
 func wantedNodes(u *cache.Unit) string {

@@ -99,6 +99,7 @@ func (l *leader) start(scheduling context.Context) error {
 		l.reportQueues()
 		l.status.lead(rest)
 		l.log.Info("Scheduling")
+		go l.answerQuestions(scheduling)
 	})
 }
 

@@ -122,4 +122,11 @@ rules:
   - apiGroups: [bridle.dev]
     resources: [queues, queueusages, userusages]
     verbs: [get, list, watch, create, update, delete]
+  # The questions of kubectl bridle. A dry run of creating one shows whether their policy is in force.
+  - apiGroups: [bridle.dev]
+    resources: [questions]
+    verbs: [get, list, watch, create, delete, deletecollection]
+  - apiGroups: [bridle.dev]
+    resources: [questions/status]
+    verbs: [patch]
 {{- include "bridle.account" (list . "bridle-scheduler" .Values.serviceAccount) }}

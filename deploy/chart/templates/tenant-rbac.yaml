@@ -6,6 +6,10 @@ rules:
   - apiGroups: [bridle.dev]
     resources: [queues, queueusages]
     verbs: [get, list, watch]
+  # Whoever may list questions can read the answers that others get.
+  - apiGroups: [bridle.dev]
+    resources: [questions]
+    verbs: [create, get, delete]
 {{- with .Values.tenants }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

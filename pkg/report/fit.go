@@ -1,0 +1,97 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bridle-scheduler/bridle/internal/api"
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/cycle"
+)
+
+// Fit says what would become of a submission, whose pods must be ours and have no node.
+func (r *Reporter) Fit(submission *api.Submission) (fits []api.Fit, err error) {
+	objects, err := suppose(submission, r.clock.Now())
+	if err != nil {
+		return nil, err
+	}
+	sources := map[types.UID]string{}
+	for i, pods := range objects.Pods {
+		sources[pods[0].UID] = submission.Templates[i].Source
+	}
+	r.cycle.Suppose(objects, func(o *cycle.Outcome) {
+		fit := r.describeOutcome(o)
+		for _, p := range o.Pods {
+			if source, isFirst := sources[p.Object.UID]; isFirst {
+				fit.Sources = append(fit.Sources, brief(source))
+			}
+		}
+		fits = append(fits, fit)
+	})
+	return fits, nil
+}
+
+func (r *Reporter) describeOutcome(o *cycle.Outcome) api.Fit {
+	first := o.Pods[0]
+	fit := api.Fit{
+		Namespace: first.Object.Namespace, Queue: queueOf(r.cycle.Core(), first), Pods: max(len(o.Pods), o.Size()),
+		Now: o.Now, Later: len(o.Places) - o.Now, Nodes: describePlaces(o.Places), Victims: r.describePods(o.Victims),
+	}
+	if first.App != nil {
+		fit.User = userOf(first.App)
+	}
+	if len(o.Required) > 0 {
+		all := o.Unit(o.Size())
+		if fit.Asks = amounts(all.Least); all.Gang != nil {
+			fit.Together = len(o.Required)
+		}
+	}
+	if o.Duplicate {
+		fit.Notes = append(fit.Notes, "A gang of this name exists. The answer is for a second one beside it.")
+	}
+	if o.CutShort {
+		fit.Notes = append(fit.Notes, "The search was cut short to spare the scheduler, so more pods may start than this says.")
+	}
+	switch {
+	case o.Rejection != nil:
+		fit.Rejection = brief(o.Rejection.Error())
+	case o.Cause.Kind != "":
+		fit.Wait = r.explainWait(nil, o.Cause)
+	case o.Rest != nil:
+		fit.Wait = r.explainWait(o.Rest, r.causeOfSupposed(o.Rest))
+	}
+	if len(o.Places) > 0 {
+		r.describeCost(&fit, o)
+	}
+	return fit
+}
+
+func (r *Reporter) causeOfSupposed(u *cache.Unit) cache.Cause {
+	if quota := newQuotas(r.cycle.Core()).causeOf(u); quota.Kind != "" {
+		return quota
+	}
+	return cmp.Or(u.Verdict.Diagnosis.Cause, cache.Cause{Kind: cache.CauseCluster, Message: "No plan was found for all of its pods"})
+}
+
+func (r *Reporter) describeCost(fit *api.Fit, o *cycle.Outcome) {
+	queue := r.cycle.Core().QueueOf(o.Pods[0].App)
+	if fit.Later > 0 && o.Required[0].RequiredNode == "" {
+		fit.Delay = metav1.Duration{Duration: queue.PreemptionDelay}
+	}
+	var total workload.Resources
+	for _, place := range o.Places {
+		total = total.Add(place.Size)
+	}
+	used := queue.Used().Add(total)
+	for _, p := range o.Victims {
+		if r.cycle.Core().QueueOf(p.App) == queue {
+			used = used.Sub(p.Size)
+		}
+	}
+	over := slices.DeleteFunc(used.Above(queue.Guaranteed), func(name string) bool { return total[name] == 0 })
+	fit.Borrows = amounts(only(over, used.Sub(queue.Guaranteed)))
+}

@@ -1,0 +1,183 @@
+package report
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bridle-scheduler/bridle/internal/api"
+	"github.com/bridle-scheduler/bridle/internal/workload"
+	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/core"
+)
+
+// jobKey names the pods that their user thinks of as one.
+type jobKey struct{ namespace, kind, name string }
+
+// job is a summary of some pods.
+type job struct {
+	jobKey
+	queue, user      string
+	priority         int32
+	created          time.Time
+	running, waiting int
+	uses, asks       workload.Resources
+	place            int
+	cause            cache.Cause
+	latestStart      time.Time
+
+	// speaker is the waiting pod that tells most, and unit the first in line. Only the loop may read them.
+	speaker *cache.Pod
+	unit    *cache.Unit
+}
+
+// jobOf prefers the name that a pod's user has chosen to one that was generated.
+func jobOf(p *cache.Pod) jobKey {
+	pod := p.Object
+	key, group := controllerOf(pod), workload.GroupOf(pod)
+	switch {
+	case group.Kind == workload.NativeGroup && key.kind == "Job" && strings.HasPrefix(group.Name, key.name+"-"):
+	case p.Gang != nil:
+		key.kind, key.name, _ = strings.Cut(p.Gang.Name(), " ")
+	case group.Name != "":
+		key.kind, key.name = "PodGroup", group.Name
+	case !workload.LeavesApplicationOpen(pod):
+		key.kind, key.name = "application", workload.ApplicationID(pod, workload.Options{})
+	}
+	return key
+}
+
+// controllerOf returns the pod itself if it has none.
+func controllerOf(pod *v1.Pod) jobKey {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return jobKey{pod.Namespace, "Pod", pod.Name}
+	}
+	if name, found := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); found && owner.Kind == "ReplicaSet" {
+		return jobKey{pod.Namespace, "Deployment", name}
+	}
+	return jobKey{pod.Namespace, owner.Kind, owner.Name}
+}
+
+// newJob sums up some pods, of which there must be one.
+func newJob(c *core.Core, key jobKey, pods []*cache.Pod) *job {
+	first := slices.MinFunc(pods, cache.ByAge)
+	j := &job{jobKey: key, created: first.Object.CreationTimestamp.Time, uses: workload.Resources{}, asks: workload.Resources{}}
+	for _, p := range pods {
+		j.add(c, p)
+	}
+	if j.speaker != nil {
+		first, j.cause = j.speaker, j.speaker.Cause
+		j.cause.Kind = cmp.Or(j.cause.Kind, cache.CauseUnknown)
+	}
+	if first.App != nil {
+		j.queue, j.user, j.priority = queueOf(c, first), userOf(first.App), first.Priority
+	}
+	if u := j.unit; u != nil {
+		j.asks, j.latestStart = j.asks.Max(u.Least), latestStart(u.Hold) // A gang also waits for the members that it lacks.
+	}
+	return j
+}
+
+func (j *job) add(c *core.Core, p *cache.Pod) {
+	count, sum, size := &j.waiting, j.asks, p.Size
+	if p.Node != nil {
+		count, sum = &j.running, j.uses
+	} else if p.Ask == nil {
+		size = workload.PodResources(p.Object)
+	}
+	for name, amount := range size {
+		sum[name] += amount
+	}
+	if p.Ask == nil || !p.Placeholder {
+		*count++
+	}
+	if p.Node != nil {
+		return
+	}
+	switch u := p.Unit; {
+	case u != nil && u != j.unit && u.Waiting() && c.QueueOf(u.App) != nil && (j.unit == nil || c.Before(u, j.unit)):
+		j.unit, j.speaker = u, p
+	case j.speaker == nil, (j.unit == nil || u == j.unit) && cache.ByAge(p, j.speaker) < 0:
+		j.speaker = p
+	}
+}
+
+// latestStart is zero unless time limits, or the grace periods of victims, tell.
+func latestStart(h *cache.Hold) (latest time.Time) {
+	if h == nil {
+		return latest
+	}
+	for _, p := range h.Awaited {
+		if gone := p.LeavesBy.Add(-cache.Overstay); p.Node != nil && gone.After(latest) {
+			latest = gone
+		}
+	}
+	if len(h.Places) == 0 {
+		return latest // Once it has its quota, it may still have to wait for nodes.
+	}
+	return cmp.Or(h.WholeBy, latest)
+}
+
+// lineUp sums up the jobs of the chosen pods, and gives each its place in its queue.
+func (r *Reporter) lineUp(chosen func(*cache.Pod) bool) []*job {
+	c, pods := r.cycle.Core(), map[jobKey][]*cache.Pod{}
+	for p := range r.cycle.Cache().Ours() {
+		if chosen(p) {
+			key := jobOf(p)
+			pods[key] = append(pods[key], p)
+		}
+	}
+	var jobs []*job
+	lines := map[string][]*job{}
+	for key, its := range pods {
+		j := newJob(c, key, its)
+		if jobs = append(jobs, j); j.unit != nil {
+			lines[j.queue] = append(lines[j.queue], j)
+		}
+	}
+	for line := range maps.Values(lines) {
+		slices.SortFunc(line, func(a, b *job) int {
+			if c.Before(a.unit, b.unit) {
+				return -1
+			}
+			return +1
+		})
+		for i, j := range line {
+			j.place = i + 1
+		}
+	}
+	return jobs
+}
+
+// Jobs returns those in a queue and below it, or in any if it is empty. The heads of all lines come before
+// their tails, so the list may be cut. It is a copy, which any goroutine may read, and reading does most of the work.
+func (r *Reporter) Jobs(queue string) iter.Seq[api.Job] {
+	c, below := r.cycle.Core(), strings.ToLower(queue)+"."
+	jobs := r.lineUp(func(p *cache.Pod) bool { return queue == "" || strings.HasPrefix(queueOf(c, p)+".", below) })
+	return func(yield func(api.Job) bool) {
+		slices.SortFunc(jobs, func(a, b *job) int {
+			return cmp.Or(cmp.Compare(a.place, b.place), a.created.Compare(b.created), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+		})
+		for _, j := range jobs {
+			if !yield(j.summary()) {
+				return
+			}
+		}
+	}
+}
+
+func (j *job) summary() api.Job {
+	return api.Job{
+		Namespace: j.namespace, Kind: j.kind, Name: brief(j.name), User: brief(j.user), Queue: j.queue, Priority: j.priority, Created: metav1.NewTime(j.created),
+		Running: j.running, Waiting: j.waiting, Uses: amounts(j.uses), Asks: amounts(j.asks),
+		Place: j.place, Cause: string(j.cause.Kind), Message: brief(j.cause.Message), LatestStart: timeOrNil(j.latestStart),
+	}
+}
