@@ -292,6 +292,9 @@ func (s *simulation) addPods(stem string, o options) {
 		s.nextName("namespace " + template.Namespace)
 		must(s.tracker.Add(fixture.Namespace(template.Namespace)))
 	}
+	if s.beforePods != nil {
+		defer s.beforePods(template, count)()
+	}
 	nodes := slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return !named(n.object.Name, on) })
 	for i := range count {
 		object := template.DeepCopy()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes/fake"
 
@@ -51,6 +52,9 @@ type simulation struct {
 	// gangs has the task groups and the policy of each application.
 	gangs map[string]*gangDefinition
 
+	// beforePods, if it is set, hears of the pods of each line before they are created, and returns what to call afterwards.
+	beforePods func(template *v1.Pod, count int) func()
+
 	origin time.Time
 	// shown is the state that the transcript ends with.
 	shown string
@@ -63,13 +67,17 @@ type outcome struct {
 	figures    figures
 }
 
-func play(t *testing.T, script string) outcome { return playWithout(t, cycle.ShortCuts{}, script) }
+func playWithout(t *testing.T, without cycle.ShortCuts, script string) outcome {
+	return play(t, script, func(s *simulation) { s.without = without })
+}
 
-func playWithout(t *testing.T, without cycle.ShortCuts, script string) (result outcome) {
+func play(t *testing.T, script string, setups ...func(*simulation)) (result outcome) {
 	synctest.Test(t, func(*testing.T) {
 		rand.Seed(1) // The names of placeholders decide the order in which they are created.
 		s := newSimulation()
-		s.without = without
+		for _, setup := range setups {
+			setup(s)
+		}
 		var transcript strings.Builder
 		defer func() {
 			if cause := recover(); cause != nil {
