@@ -77,13 +77,12 @@ func (s *sheet) fit(f api.Fit) {
 	if f.Queue != "" {
 		s.fact("Queue", fmt.Sprintf("%s, as user %s", f.Queue, f.User))
 	}
-	asks := count(f.Pods, "pod")
 	if f.Together > 1 {
-		asks += fmt.Sprintf(", of which %d start together", f.Together)
+		s.fact("Pods", fmt.Sprintf("%d, of which %d must start together", f.Pods, f.Together))
+	} else if f.Pods > 1 {
+		s.fact("Pods", fmt.Sprint(f.Pods))
 	}
-	if len(f.Asks) > 0 {
-		s.fact("Asks for", api.Text(f.Asks)+" in "+asks)
-	}
+	s.fact("Asks for", api.Text(f.Asks))
 	s.fact("Would run on", placesText(f.Nodes))
 	s.pods("Would preempt", f.Victims)
 	if len(f.Borrows) > 0 {
@@ -114,14 +113,14 @@ func verdict(f api.Fit) string {
 	}
 	var parts []string
 	if f.Now > 0 {
-		parts = append(parts, fmt.Sprint(f.Now, " now"))
+		parts = append(parts, fmt.Sprintf("%d of its %d pods now", f.Now, f.Pods))
 	}
 	if f.Later > 0 {
-		parts = append(parts, fmt.Sprint(f.Later, " ", later))
+		parts = append(parts, count(f.Later, "pod")+" "+later)
 	}
-	text := fmt.Sprintf("would start %d of its %d pods: %s", f.Now+f.Later, f.Pods, strings.Join(parts, ", and "))
-	if f.Now+f.Later < f.Pods {
-		text += ". The rest would wait"
+	text := "would start " + strings.Join(parts, ", and ")
+	if rest := f.Pods - f.Now - f.Later; rest > 0 {
+		text += fmt.Sprintf(". %d would wait", rest)
 	}
 	return text
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	resourcev1 "k8s.io/api/resource/v1"
+
 	"github.com/bridle-scheduler/bridle/internal/api"
 )
 
@@ -30,7 +32,8 @@ func (s *sheet) fact(label string, lines ...string) {
 	}
 	label += ":"
 	for _, line := range lines {
-		fmt.Fprintf(s, "%-13s %s\n", label, strings.TrimRight(strings.ReplaceAll(printable(line), "\n", " "), " "))
+		line = strings.NewReplacer("\n", " ", resourcev1.ResourceDeviceClassPrefix, "").Replace(printable(line))
+		fmt.Fprintf(s, "%-14s %s\n", label, strings.TrimRight(line, " "))
 		label = ""
 	}
 }
@@ -82,7 +85,9 @@ func (s *sheet) wait(w *api.Wait) {
 		lacks = "is too small by "
 	}
 	list(s, "Nodes", w.Nodes, func(n api.Shortfall) []string { return []string{n.Node, lacks + api.Text(n.Lacks)} })
-	s.jobs("Ahead", w.Ahead)
+	if !w.Never {
+		s.jobs("Ahead", w.Ahead)
+	}
 	s.jobs("Held for", w.HeldFor)
 	if h := w.Hold; h != nil {
 		s.fact("Holds", cmp.Or(placesText(h.Nodes), "what is freed under that limit"))

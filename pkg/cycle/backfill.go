@@ -11,32 +11,40 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/preempt"
 )
 
-// backfills looks for the unit's nodes once more, without the holds that are whole only after its time limit has ended it.
+// backfills reports whether the unit may start in room that is held for others, and lends it that.
 func (t *turn) backfills() bool {
+	until, found := t.findsLoan()
+	if found {
+		t.cache.Lend(t.unit, until)
+	}
+	return found
+}
+
+// findsLoan looks for the unit's nodes once more, without the holds that are whole only after its time limit has ended it.
+// It returns until when it may have them.
+func (t *turn) findsLoan() (until time.Time, found bool) {
 	if !t.Config.Backfill || !slices.ContainsFunc(t.verdict.KeptOutBy, func(h *cache.Hold) bool { return !h.WholeBy.IsZero() }) {
-		return false
+		return time.Time{}, false
 	}
 	end := t.unit.LatestEnd(t.began)
 	if !slices.ContainsFunc(t.verdict.KeptOutBy, func(h *cache.Hold) bool { return lends(h, end) }) {
-		return false
+		return time.Time{}, false
 	}
 	var lenders []*cache.Hold
-	var until time.Time
 	for _, h := range t.cache.Holds() {
 		if lends(h, end) && t.keptOutBy(h) {
 			lenders, until = append(lenders, h), cache.Earlier(until, h.WholeBy)
 		}
 	}
 	if t.fitsWithout(lenders) {
-		t.cache.Lend(t.unit, until)
-		return true
+		return until, true
 	}
 	if t.refusal != nil {
 		// It waits for quota no longer, but for a node.
 		t.diagnose()
 		t.until.Room = true
 	}
-	return false
+	return time.Time{}, false
 }
 
 // lends reports whether a hold has room to spare for a unit that is gone by some time.

@@ -21,6 +21,8 @@ type Outcome struct {
 	Now     int
 	Places  []cache.Place
 	Victims []*cache.Pod
+	// LentUntil is set if it would start in room that is held for others.
+	LentUntil time.Time
 	// Rest has one member more than would start, and a verdict. It is nil if all would, or if none would have a turn.
 	Rest *cache.Unit
 	// CutShort is set if time has run out, so that more members may start than it says.
@@ -65,17 +67,22 @@ func (s *supposition) decide(o *Outcome) (h *cache.Hold) {
 		return nil
 	}
 	o.Now = s.most(o, 0, func(t *turn) bool {
-		if !t.withinLimits() {
+		var until time.Time
+		fits := t.supposeFits()
+		if !fits {
+			until, fits = t.findsLoan()
+		}
+		if !fits {
 			return false
 		}
-		if t.plan = t.planner.Plan(t.request); t.plan.Places == nil {
-			return false
-		}
+		o.LentUntil = until
 		h = &cache.Hold{Unit: t.unit, Kind: cache.Keeping, Places: t.plan.Places}
 		return true
 	})
 	starting := s.most(o, o.Now, func(t *turn) bool {
-		found := t.supposeRefused()
+		t.supposeFits()
+		t.diagnose()
+		found := t.findVictims()
 		if found == nil {
 			o.Rest = t.unit
 			return false
@@ -127,16 +134,18 @@ func (s *supposition) supposeTurn(u *cache.Unit) *turn {
 	return t
 }
 
-// supposeRefused gives a unit that cannot start its verdict, and returns what it would preempt, if anything.
-func (t *turn) supposeRefused() *preempt.Preemption {
-	if t.withinLimits() {
-		t.plan = t.planner.Plan(t.request)
-		t.keepOutBy(t.plan.KeptOutBy...)
-		if t.diagnose(); t.plan.Limited != nil && t.verdict.Diagnosis.Cause.Kind == "" {
-			t.refusal = t.refuses(t.plan.Limited)
-			t.limit(t.plan.Limited)
-		}
+// supposeFits is withinLimits and fits, without what those do for a gang that has found no room.
+func (t *turn) supposeFits() bool {
+	if !t.withinLimits() {
+		return false
 	}
-	t.diagnose()
-	return t.findVictims()
+	if t.plan = t.planner.Plan(t.request); t.plan.Places != nil {
+		return true
+	}
+	t.keepOutBy(t.plan.KeptOutBy...)
+	if t.diagnose(); t.plan.Limited != nil && t.verdict.Diagnosis.Cause.Kind == "" {
+		t.refusal = t.refuses(t.plan.Limited)
+		t.limit(t.plan.Limited)
+	}
+	return false
 }

@@ -10,8 +10,8 @@ import (
 // The ways in which a message names a gang or a pod. Group 1 is what comes before, group 2 the namespace, and group 3 what
 // follows. An application's id may be any text, so it is taken to go on to the next words that a message is known to have there.
 const (
-	gangMention = `(^|\s)the gang of \w+ ([a-z0-9-]+)/(?s:.*?)($|\.$|, \d+ | or node\(s\)| in queue root|\. (?:No preemption|Its hold|It does)| \(Last attempt)`
-	podMention  = `(^|\s)(?:pod )?([a-z0-9-]+)/[a-z0-9.-]*[a-z0-9](?: of application (?s:.*?)( in queue root|$))?`
+	gangMention = `(^|\s)the gang of \w+ ([a-z0-9-]+)/(?s:.*?)($|\.$|, \d+ | or node\(s\)| in queue root|\. (?:No preemption|Its hold|It does|It may|Time limits)| \(Last attempt)`
+	podMention  = `(?:(gave way to |count on |, )|pod )([a-z0-9-]+)/[a-z0-9.-]*[a-z0-9](?: of application (?s:.*?)( in queue root|$))?`
 )
 
 // censor takes out of an answer the names that are from namespaces which its asker may not see.

@@ -2,17 +2,20 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/util/duration"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/bridle-scheduler/bridle/internal/api"
+	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/core"
 	"github.com/bridle-scheduler/bridle/pkg/preempt"
 )
 
-// advise says what would end a wait, the least drastic first. The queue is nil for pods that are in no line.
-func advise(w *api.Wait, queue *core.Queue) []string {
+// advise says what would end a wait, the least drastic first. The unit is nil for pods that are in no line.
+func (r *Reporter) advise(w *api.Wait, u *cache.Unit) []string {
 	switch kind := cache.CauseKind(w.Cause); {
 	case kind == cache.CausePreemption:
 		return []string{"Wait. The room is its own once the preempted pods have gone."}
@@ -24,16 +27,16 @@ func advise(w *api.Wait, queue *core.Queue) []string {
 		return []string{"Correct what the message names."}
 	case kind == cache.CauseGang && w.Hold != nil:
 		return []string{"Wait. It has its room."}
-	case queue == nil:
+	case u == nil:
 		return []string{"Create the PodGroup, or the pods, that its gang lacks."}
 	case w.Limit != nil:
-		return append(adviseOnLimit(w), adviseOnPreemption(w, queue)...)
+		return append(adviseOnLimit(w), r.adviseOnPreemption(w, u)...)
 	case w.Never && w.Nodes.Total > 0:
 		return []string{fmt.Sprintf("Ask for %s less for a pod, or add a larger node.", api.Text(w.Nodes.Items[0].Lacks))}
 	case w.Never:
 		return []string{"Change what the message names in the pods, ask for fewer, or add nodes that suit them."}
 	default:
-		return append(adviseOnRoom(w), adviseOnPreemption(w, queue)...)
+		return append(r.adviseOnRoom(w, u), r.adviseOnPreemption(w, u)...)
 	}
 }
 
@@ -53,7 +56,7 @@ func adviseOnLimit(w *api.Wait) []string {
 	}
 }
 
-func adviseOnRoom(w *api.Wait) (help []string) {
+func (r *Reporter) adviseOnRoom(w *api.Wait, u *cache.Unit) (help []string) {
 	switch {
 	case w.Hold != nil && w.Hold.LatestStart != nil:
 		help = append(help, "Wait. The time limits of the pods in its way bound the wait.")
@@ -62,23 +65,36 @@ func adviseOnRoom(w *api.Wait) (help []string) {
 	case w.InTheWay.Total > 0:
 		help = append(help, "End the pods in its way. It has given up waiting for them.")
 	case w.HeldFor.Total > 0:
-		help = append(help, "Wait for the jobs that hold the room, or give it a time limit that ends before they can start.")
+		help = append(help, "Wait for the jobs that hold the room.")
 	default:
 		help = append(help, "Wait for running pods to end.")
+	}
+	if left := r.mayBorrowUntil(u).Sub(r.clock.Now()); left > 0 {
+		help = append(help, fmt.Sprintf("Set activeDeadlineSeconds so that it ends, with its grace period, within %s. It may then borrow the held room.", duration.HumanDuration(left)))
 	}
 	if w.Ahead.Total > 0 {
 		help = append(help, "Give it a higher priority than the jobs ahead of it.")
 	}
-	if w.Nodes.Total > 0 {
+	if w.Nodes.Total > 0 && w.Hold == nil && len(u.Members) == 1 {
 		nearest := w.Nodes.Items[0]
-		return append(help, fmt.Sprintf("Free %s on node %s, or add a node.", api.Text(nearest.Lacks), nearest.Node))
+		return append(help, fmt.Sprintf("Free %s on %s, or add a node.", api.Text(nearest.Lacks), nearest.Node))
 	}
 	return append(help, "Add nodes that suit it.")
 }
 
-func adviseOnPreemption(w *api.Wait, queue *core.Queue) []string {
-	if w.Never || !preempt.LacksGuarantee(w.NoPreemption) {
+// adviseOnPreemption proposes a guarantee only if some other queue has more than its own.
+func (r *Reporter) adviseOnPreemption(w *api.Wait, u *cache.Unit) []string {
+	own := r.cycle.Core().QueueOf(u.App)
+	borrows := func(q *core.Queue) bool {
+		for name := range u.Least {
+			if name != workload.ResourcePods && q.Used()[name] > q.Guaranteed[name] {
+				return !q.Contains(own)
+			}
+		}
+		return false
+	}
+	if w.Never || !preempt.LacksGuarantee(w.NoPreemption) || !slices.ContainsFunc(r.cycle.Core().Queues(), borrows) {
 		return nil
 	}
-	return []string{fmt.Sprintf("Guarantee queue %s what it uses and asks for, so that it may preempt those who borrow.", queue.Name)}
+	return []string{fmt.Sprintf("Raise the guarantee of queue %s, so that it may preempt those who borrow.", own.Name)}
 }

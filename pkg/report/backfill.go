@@ -21,22 +21,26 @@ func (r *Reporter) withHoldTimes(cause cache.Cause, u *cache.Unit) cache.Cause {
 		}
 		cause = withTime(cause, "Time limits free its "+what+" by", h.WholeBy, len(u.Members) <= maxRetimed)
 	}
-	if !r.cycle.Config.Backfill {
-		return cause
+	if until := r.mayBorrowUntil(u); !until.IsZero() {
+		cause = withTime(cause, "It may borrow what is held if its time limit and grace period end by", until, false)
 	}
-	var until time.Time
+	return cause
+}
+
+// mayBorrowUntil returns by when a unit would have to end to be let into held room. It is zero if no shorter time limit would help.
+func (r *Reporter) mayBorrowUntil(u *cache.Unit) (until time.Time) {
 	for _, h := range u.Why().KeptOutBy {
-		if h.Unit.Hold == h && h.WholeBy.After(until) {
+		if r.cycle.Config.Backfill && h.Unit.Hold == h && h.WholeBy.After(until) {
 			until = h.WholeBy
 		}
 	}
 	if until.IsZero() || slices.ContainsFunc(u.Members, func(m *cache.Member) bool { return m.Placeholder }) {
-		return cause
+		return time.Time{}
 	}
-	if end := u.LatestEnd(r.clock.Now()); end.IsZero() || end.After(until) {
-		cause = withTime(cause, "It may borrow what is held if its time limit and grace period end by", until, false)
+	if end := u.LatestEnd(r.clock.Now()); !end.IsZero() && !end.After(until) {
+		return time.Time{}
 	}
-	return cause
+	return until
 }
 
 // withTime adds a sentence that ends in a time. Unless it is to be exact, only a move to another

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -53,6 +54,9 @@ func (r *Reporter) describeOutcome(o *cycle.Outcome) api.Fit {
 	if o.Duplicate {
 		fit.Notes = append(fit.Notes, "A gang of this name exists. The answer is for a second one beside it.")
 	}
+	if !o.LentUntil.IsZero() {
+		fit.Notes = append(fit.Notes, "It would borrow room that is held for another job, and be evicted if it outstayed its time limit.")
+	}
 	if o.CutShort {
 		fit.Notes = append(fit.Notes, "The search was cut short to spare the scheduler, so more pods may start than this says.")
 	}
@@ -65,9 +69,28 @@ func (r *Reporter) describeOutcome(o *cycle.Outcome) api.Fit {
 		fit.Wait = r.explainWait(o.Rest, r.causeOfSupposed(o.Rest))
 	}
 	if len(o.Places) > 0 {
-		r.describeCost(&fit, o)
+		if r.describeCost(&fit, o); fit.Wait != nil {
+			r.restOnly(&fit, o.Rest)
+		}
 	}
 	return fit
+}
+
+// restOnly is for pods of which some would start. The unit that was refused has those too, which must not count against the others.
+func (r *Reporter) restOnly(fit *api.Fit, refused *cache.Unit) {
+	w := fit.Wait
+	w.Never, w.Nodes = false, api.Some[api.Shortfall]{}
+	if _, reason, found := strings.Cut(w.Message, " members fit: 1 "); found {
+		w.Message = "No node would be left for the next pod: " + reason
+	}
+	if w.Limit != nil {
+		for name := range w.Limit.Asks {
+			if all, known := fit.Asks[name]; known {
+				w.Limit.Asks[name] = all
+			}
+		}
+	}
+	w.Help = r.advise(w, refused)
 }
 
 func (r *Reporter) causeOfSupposed(u *cache.Unit) cache.Cause {

@@ -79,10 +79,13 @@ func goesBy(pod *v1.Pod, q api.WhyQuestion) bool {
 
 // explainWait takes nil for pods that are in no line.
 func (r *Reporter) explainWait(u *cache.Unit, cause cache.Cause) *api.Wait {
-	message, _, _ := strings.Cut(cause.Message, noPreemption)
+	message := cause.Message
+	for _, note := range []string{noPreemption, " Time limits free its ", " It may borrow what is held "} {
+		message, _, _ = strings.Cut(message, note) // The answer has fields for these.
+	}
 	w := &api.Wait{Cause: string(cause.Kind), Message: brief(message)}
 	if u == nil {
-		w.Help = advise(w, nil)
+		w.Help = r.advise(w, nil)
 		return w
 	}
 	c, v := r.cycle.Core(), &u.Verdict
@@ -112,8 +115,11 @@ func (r *Reporter) explainWait(u *cache.Unit, cause cache.Cause) *api.Wait {
 			w.Never = d.Never || v.Hopeless
 			w.Nodes = r.shortfalls(u, w.Never)
 		}
+		if w.Never {
+			w.NoPreemption, w.PreemptsAt = "", nil
+		}
 	}
-	w.Help = advise(w, c.QueueOf(u.App))
+	w.Help = r.advise(w, u)
 	return w
 }
 
