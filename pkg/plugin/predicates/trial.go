@@ -10,6 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 )
 
 // Trial puts the members of a gang on the snapshot one after another, so that each
@@ -53,8 +54,28 @@ func (t *Trial) Assume(try *Try, node string) *fwk.Status {
 	if err := h.snapshot.AssumePod(info); err != nil {
 		return fwk.AsStatus(err)
 	}
-	t.undo = append(t.undo, func() { h.check(h.snapshot.ForgetPod(h.log, &pod)) })
+	t.undo = append(t.undo, func() { h.forget(&pod) })
 	return nil
+}
+
+func (h *Host) forget(pod *v1.Pod) {
+	h.check(h.snapshot.ForgetPod(h.log, pod))
+	if node, err := h.snapshot.Get(pod.Spec.NodeName); err == nil {
+		keepPorts(node, pod)
+	}
+}
+
+// keepPorts is for a node from which a pod has been removed, which frees its host ports without a count.
+// In a Trial a member may have the same port as a pod that is only taken for gone.
+func keepPorts(node fwk.NodeInfo, removed *v1.Pod) {
+	if len(schedutil.GetHostPorts(removed)) == 0 {
+		return
+	}
+	for _, other := range node.GetPods() {
+		for _, port := range schedutil.GetHostPorts(other.GetPod()) {
+			node.GetUsedPorts().Add(port.HostIP, string(port.Protocol), port.HostPort)
+		}
+	}
 }
 
 // Reserve takes the devices and volumes that Filter has found for a member on a node.

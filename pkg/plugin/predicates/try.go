@@ -162,6 +162,7 @@ func (t *Try) removePods(state fwk.CycleState, info fwk.NodeInfo, gone sets.Set[
 		if err := info.RemovePod(h.log, other.GetPod()); err != nil {
 			return fwk.AsStatus(err)
 		}
+		keepPorts(info, other.GetPod())
 		if status := h.framework.RunPreFilterExtensionRemovePod(h.ctx, state, t.Pod, other, info); !status.IsSuccess() {
 			return status
 		}
