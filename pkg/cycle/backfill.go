@@ -57,7 +57,7 @@ func (t *turn) fitsWithout(lenders []*cache.Hold) bool {
 		t.until.Limits = append(t.until.Limits, refusal.Limits...)
 		return false
 	}
-	if t.refusal == nil && t.plan.Limited == nil && t.unit.Gang == nil {
+	if t.refusal == nil && t.plan.Limited == nil && t.unit.Gang == nil && len(t.unit.Members) == 1 {
 		// No other node takes it, as this turn has found.
 		if worthwhile, _ := t.planner.HasRoomOn(t.request, nodesOf(lenders)); !worthwhile {
 			return false
