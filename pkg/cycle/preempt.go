@@ -179,12 +179,12 @@ func (c *Cycle) evict(rule preempt.Rule, preemptor, winner string, victims []*ca
 	if len(victims) == 0 {
 		return
 	}
-	names := make([]string, len(victims))
+	names, now := make([]string, len(victims)), c.Clock.Now()
 	for i, p := range victims {
 		names[i] = p.String()
 		c.Metrics.Victims.WithLabelValues(string(rule), winner, c.core.QueueOf(p.App).Name).Inc()
 		c.cache.Evict(p, message)
-		c.remember(Eviction{Pod: p.Object, Time: c.Clock.Now(), Message: message})
+		c.remember(Eviction{Pod: p.Object, Time: now, Message: message})
 	}
 	c.Log.Info("Preempting", zap.String("preemptor", preemptor), zap.String("rule", string(rule)), zap.String("victims", strings.Join(names, " ")))
 }

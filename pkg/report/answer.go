@@ -72,7 +72,7 @@ func queueOf(c *core.Core, p *cache.Pod) string {
 func userOf(app *cache.Application) string { return forcore.Original(app.User) }
 
 func (r *Reporter) describePods(pods []*cache.Pod) api.Some[api.Pod] {
-	return some(pods, func(p *cache.Pod) api.Pod {
+	return some(slices.SortedFunc(slices.Values(pods), cache.ByAge), func(p *cache.Pod) api.Pod {
 		return api.Pod{
 			Namespace: p.Object.Namespace, Name: p.Object.Name, Queue: queueOf(r.cycle.Core(), p),
 			Node: p.Node.Name, Uses: amounts(p.Size), LatestEnd: timeOrNil(p.LatestEnd),

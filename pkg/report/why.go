@@ -23,7 +23,9 @@ func (r *Reporter) Why(q api.WhyQuestion) *api.Explanation {
 	if len(pods)+len(evictions) == 0 {
 		return nil
 	}
-	slices.Reverse(evictions)
+	slices.SortFunc(evictions, func(a, b cycle.Eviction) int {
+		return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Pod.Name, b.Pod.Name))
+	})
 	e := &api.Explanation{Preempted: some(evictions, func(e cycle.Eviction) api.Preemption {
 		return api.Preemption{Pod: e.Pod.Name, Time: metav1.NewTime(e.Time), Message: brief(e.Message)}
 	})}
