@@ -55,20 +55,6 @@ func (p *plugin) completeSubjects(command *cobra.Command, args []string, typed s
 	return offer(names, typed)
 }
 
-func (p *plugin) completeQueues(command *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	var paths []string
-	if c, err := p.connect(command.Context()); err == nil {
-		if queues, err := c.dynamic.Resource(api.Resource(api.Queues)).Namespace(c.namespace).List(command.Context(), metav1.ListOptions{}); err == nil {
-			for _, stored := range queues.Items {
-				if queue, err := api.Decode[api.Queue](&stored); err == nil {
-					paths = append(paths, queue.Status.Path)
-				}
-			}
-		}
-	}
-	return offer(paths, typed)
-}
-
 func (p *plugin) completeNamespaces(command *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []string
 	if c, err := p.connect(command.Context()); err == nil {

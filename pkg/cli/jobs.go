@@ -29,8 +29,11 @@ Jobs in namespaces whose pods you may not list are summed up by queue.`,
 	o := addOutputFlag(command)
 	command.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "List the jobs of all namespaces")
 	command.Flags().StringVar(&question.Queue, "queue", "", "List only the jobs in this queue and below it, such as root.research")
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("queue", p.completeQueues))
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("queue", p.completeQueue))
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if question.Queue != "" {
+			question.Queue = fullPath(question.Queue)
+		}
 		if !everywhere {
 			if question.Namespace, err = p.namespace(); err != nil {
 				return err
@@ -105,7 +108,7 @@ func writeJobs(w io.Writer, list *api.JobList, now time.Time, everywhere, wide b
 			rows[i] = rows[i][1:]
 		}
 		for at, cell := range rows[i] {
-			rows[i][at] = cmp.Or(cell, "-")
+			rows[i][at] = orDash(cell)
 		}
 	}
 	return writeTable(w, rows)

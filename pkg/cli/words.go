@@ -42,7 +42,7 @@ func amountsText(amounts v1.ResourceList, all bool) string {
 		maps.DeleteFunc(kept, func(name v1.ResourceName, _ resource.Quantity) bool { return !all && !keep(string(name)) })
 		return kept
 	}
-	if devices := main(func(name string) bool { return strings.Contains(name, "/") }); len(devices) > 0 {
+	if devices := main(api.IsDevice); len(devices) > 0 {
 		return api.Text(devices)
 	}
 	return api.Text(main(api.IsMain))

@@ -160,7 +160,7 @@ func (r *Reporter) lineUp(chosen func(*cache.Pod) bool) []*job {
 // Jobs returns those in a queue and below it, or in any if it is empty. The heads of all lines come before
 // their tails, so the list may be cut. It is a copy, which any goroutine may read, and reading does most of the work.
 func (r *Reporter) Jobs(queue string) iter.Seq[api.Job] {
-	c, below := r.cycle.Core(), strings.ToLower(queue)+"."
+	c, below := r.cycle.Core(), queue+"."
 	jobs := r.lineUp(func(p *cache.Pod) bool { return queue == "" || strings.HasPrefix(queueOf(c, p)+".", below) })
 	return func(yield func(api.Job) bool) {
 		slices.SortFunc(jobs, func(a, b *job) int {
