@@ -168,6 +168,9 @@ func (candidate *Candidate) Unit(size int) *Unit {
 	return u
 }
 
+// Supposed reports whether a unit is a Candidate's.
+func (u *Unit) Supposed() bool { return u.Since.IsZero() }
+
 // SupposeHold takes a supposed unit to have won its room, and its victims to be leaving, until undo is called.
 func (c *Cache) SupposeHold(h *Hold) (undo func()) {
 	for _, p := range h.Victims {

@@ -77,7 +77,9 @@ func (s *sheet) fit(f api.Fit) {
 	if f.Queue != "" {
 		s.fact("Queue", fmt.Sprintf("%s, as user %s", f.Queue, f.User))
 	}
-	if f.Together > 1 {
+	if f.Together > 1 && f.Together == f.Pods {
+		s.fact("Pods", fmt.Sprint(f.Pods, ", which must start together"))
+	} else if f.Together > 1 {
 		s.fact("Pods", fmt.Sprintf("%d, of which %d must start together", f.Pods, f.Together))
 	} else if f.Pods > 1 {
 		s.fact("Pods", fmt.Sprint(f.Pods))

@@ -24,12 +24,20 @@ func (r *Reporter) Fit(submission *api.Submission) (fits []api.Fit, err error) {
 	for i, pods := range objects.Pods {
 		sources[pods[0].UID] = submission.Templates[i].Source
 	}
+	// The room of an earlier part of the submission is kept by a hold, which messages would name.
+	var earlier []string
 	r.cycle.Suppose(objects, func(o *cycle.Outcome) {
 		fit := r.describeOutcome(o)
 		for _, p := range o.Pods {
 			if source, isFirst := sources[p.Object.UID]; isFirst {
 				fit.Sources = append(fit.Sources, brief(source))
 			}
+		}
+		if fit.Wait != nil {
+			fit.Wait.Message = strings.NewReplacer(earlier...).Replace(fit.Wait.Message)
+		}
+		if len(o.Places) > 0 {
+			earlier = append(earlier, "held for "+o.Unit(len(o.Required)).String(), "taken by "+fit.Sources[0])
 		}
 		fits = append(fits, fit)
 	})

@@ -38,17 +38,17 @@ type job struct {
 	unit    *cache.Unit
 }
 
-// jobOf prefers the name that a pod's user has chosen to one that was generated.
+// jobOf prefers the name that a pod's user has chosen to one that was generated, such as that of the group which the Job controller makes.
 func jobOf(p *cache.Pod) jobKey {
 	pod := p.Object
 	key, group := controllerOf(pod), workload.GroupOf(pod)
+	ownGroup := group.Kind == workload.NativeGroup && key.kind == "Job" && strings.HasPrefix(group.Name, key.name+"-")
 	switch {
-	case group.Kind == workload.NativeGroup && key.kind == "Job" && strings.HasPrefix(group.Name, key.name+"-"):
-	case p.Gang != nil:
+	case p.Gang != nil && (!ownGroup || p.App.Gang != nil):
 		key.kind, key.name, _ = strings.Cut(p.Gang.Name(), " ")
-	case group.Name != "":
+	case group.Name != "" && !ownGroup:
 		key.kind, key.name = "PodGroup", group.Name
-	case !workload.LeavesApplicationOpen(pod):
+	case p.Gang == nil && !workload.LeavesApplicationOpen(pod):
 		key.kind, key.name = "application", workload.ApplicationID(pod, workload.Options{})
 	}
 	return key

@@ -139,7 +139,7 @@ func (r *Reporter) ahead(u *cache.Unit) []*job {
 // holders returns the units whose holds still keep a unit out.
 func holders(v *cache.Verdict) (units []*cache.Unit) {
 	for _, h := range v.KeptOutBy {
-		if h.Unit.Hold == h && h.Unit.Waiting() {
+		if h.Unit.Hold == h && h.Unit.Waiting() && !h.Unit.Supposed() {
 			units = append(units, h.Unit)
 		}
 	}

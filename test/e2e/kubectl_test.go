@@ -59,7 +59,7 @@ var _ = Describe("kubectl bridle", Label("kubectl"), func() {
 		Expect(err).NotTo(HaveOccurred())
 		piped := kubectl("bridle", "fit", "-n", "product", "-f", "-")
 		piped.Stdin = transform.NewReader(bytes.NewReader(bytes.ReplaceAll(manifest, []byte("\n"), []byte("\r\n"))), unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder())
-		Expect(outputOf(piped)).To(And(HavePrefix("job/ring would not start"), ContainSubstring("3 must start together")))
+		Expect(outputOf(piped)).To(And(HavePrefix("job/ring would not start"), ContainSubstring("3, which must start together")))
 	})
 
 	It("believes no asker or pod that the API server would not, outlasts a flood, and says what is missing", func() {
