@@ -58,6 +58,8 @@ lint: $(GOLANGCI_LINT) ## Check format and style
 	$(GOLANGCI_LINT) run
 	@deps=$$(go list -deps ./cmd/yunikorn-...) && if echo "$$deps" | grep -E '$(SERVERS)'; then \
 		echo 'Only the sandbox may link the API server or etcd.' >&2; exit 1; fi
+	@deps=$$(go list -deps ./cmd/kubectl-bridle) && if echo "$$deps" | grep -E '^k8s\.io/kubernetes/|/yunikorn-core/'; then \
+		echo 'The kubectl plugin must not link the scheduler.' >&2; exit 1; fi
 
 $(GOLANGCI_LINT):
 	GOBIN='$(BIN)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

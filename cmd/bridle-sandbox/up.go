@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +17,7 @@ const upMessage = `The sandbox is up, with three nodes of 8 CPUs and 4 GPUs. In 
   export KUBECONFIG=%s
   kubectl apply -f examples/plain.yaml
   kubectl get pods -o wide
+  PATH=%s:$PATH kubectl bridle jobs
 
 Core's REST API:  %s/ws/v1/partitions
 Metrics:          %s/metrics
@@ -35,6 +38,10 @@ func upCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
 			return flags.run(cmd, nil, func(ctx context.Context, r running) error {
 				webhook, err := startAdmission(ctx, r.cluster, program)
 				if err != nil {
@@ -42,7 +49,8 @@ func upCommand() *cobra.Command {
 				}
 				defer webhook.Kill()
 				s := r.scheduler
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), upMessage, r.cluster.Kubeconfig, s.RESTURL, s.HealthURL, s.LogFile(), webhook.LogFile(), namespace)
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), upMessage, r.cluster.Kubeconfig, filepath.Dir(self),
+					s.RESTURL, s.HealthURL, s.LogFile(), webhook.LogFile(), namespace)
 				if err != nil {
 					return err
 				}

@@ -33,7 +33,7 @@ type Job struct {
 	Priority  int32       `json:"priority"`
 	Created   metav1.Time `json:"created"`
 
-	// Running counts the pods that have a node, and Waiting the others.
+	// Running counts the pods that are bound, and Waiting the others.
 	Running int             `json:"running"`
 	Waiting int             `json:"waiting"`
 	Uses    v1.ResourceList `json:"uses,omitempty"`
@@ -167,6 +167,8 @@ type Fit struct {
 	Victims Some[Pod]       `json:"victims,omitzero"`
 	// Borrows is how far that would take its queue beyond its guarantee.
 	Borrows v1.ResourceList `json:"borrows,omitempty"`
+	// CutShort is set if the time for one question has run out, so that more pods may start.
+	CutShort bool `json:"cutShort,omitempty"`
 	// Wait is for the rest of its pods.
 	Wait  *Wait    `json:"wait,omitempty"`
 	Notes []string `json:"notes,omitempty"`

@@ -108,6 +108,8 @@ func verdict(f api.Fit) string {
 		return "would start now"
 	case f.Later == f.Pods:
 		return "would start " + later
+	case f.CutShort:
+		return fmt.Sprintf("would start at least %d of its %d pods. The search was cut short to spare the scheduler; ask about less at a time", f.Now+f.Later, f.Pods)
 	case f.Now+f.Later == 0 && f.Wait != nil && f.Wait.Never:
 		return "would not start as things are, even in an empty cluster"
 	case f.Now+f.Later == 0:

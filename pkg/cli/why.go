@@ -121,6 +121,8 @@ func (s *sheet) standing(j *api.Job, e *api.Explanation) string {
 	switch {
 	case e.Wait.Never:
 		return fmt.Sprintf("%s in queue %s, and cannot start as things are, even in an empty cluster", text, j.Queue)
+	case e.Wait.Cause == "binding":
+		return text + ", and has its room"
 	case j.Place > 0:
 		return fmt.Sprintf("%s, and is number %d in line in queue %s", text, j.Place, j.Queue)
 	default:

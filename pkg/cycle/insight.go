@@ -38,7 +38,7 @@ func (c *Cycle) PreemptsAt(u *cache.Unit) time.Time {
 
 // InTheWay returns the pods that a unit's hold waits for, or has waited for in vain, oldest first.
 func (c *Cycle) InTheWay(u *cache.Unit) []*cache.Pod {
-	h, pods := u.Hold, u.Verdict.InTheWay
+	h, pods := u.Hold, u.Why().InTheWay
 	switch {
 	case h == nil:
 	case h.Firm():

@@ -12,6 +12,6 @@ import (
 // claims, so a [Request] for their pods must have a Gone that is not nil, which makes a probe answer instead.
 func (pl *Planner) Supposing(claims map[types.UID][]*resourcev1.ResourceClaim) *Planner {
 	supposing := *pl
-	supposing.supposing, supposing.prober, supposing.diagnoses = true, pl.prober.WithClaims(claims), map[shape]*cache.Diagnosis{}
+	supposing.supposing, supposing.prober, supposing.diagnoses = true, pl.prober.WithClaims(claims), map[equalPods]*cache.Diagnosis{}
 	return &supposing
 }

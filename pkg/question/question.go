@@ -68,7 +68,7 @@ func Serve(ctx context.Context, opts Options) {
 		Trim: trim, Set: s.inbox.set, Remove: s.inbox.remove,
 		Changed: func(_ kube.Served, err error) {
 			if err != nil {
-				s.Log.Info("kubectl bridle gets no answers, since questions.bridle.dev cannot be read", zap.Error(err))
+				s.Log.Info("kubectl bridle gets no answers, since questions.bridle.dev cannot be read", zap.Bool("forbidden", apierrors.IsForbidden(err)))
 			}
 		},
 	})

@@ -19,6 +19,8 @@ func (r *Reporter) advise(w *api.Wait, u *cache.Unit) []string {
 	switch kind := cache.CauseKind(w.Cause); {
 	case kind == cache.CausePreemption:
 		return []string{"Wait. The room is its own once the preempted pods have gone."}
+	case kind == cache.CauseBinding:
+		return []string{"Wait. If this lasts, read the events of the pod and of its claims."}
 	case kind == cache.CauseUnknown && w.Limit == nil:
 		return []string{"Ask again in a moment. It has not had its turn yet."}
 	case kind == cache.CauseGate && w.Message == "":

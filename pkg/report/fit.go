@@ -48,7 +48,7 @@ func (r *Reporter) describeOutcome(o *cycle.Outcome) api.Fit {
 	first := o.Pods[0]
 	fit := api.Fit{
 		Namespace: first.Object.Namespace, Queue: queueOf(r.cycle.Core(), first), Pods: max(len(o.Pods), o.Size()),
-		Now: o.Now, Later: len(o.Places) - o.Now, Nodes: describePlaces(o.Places), Victims: r.describePods(o.Victims),
+		Now: o.Now, Later: len(o.Places) - o.Now, Nodes: describePlaces(o.Places), Victims: r.describePods(o.Victims), CutShort: o.CutShort,
 	}
 	if first.App != nil {
 		fit.User = userOf(first.App)
@@ -65,15 +65,12 @@ func (r *Reporter) describeOutcome(o *cycle.Outcome) api.Fit {
 	if !o.LentUntil.IsZero() {
 		fit.Notes = append(fit.Notes, "It would borrow room that is held for another job, and be evicted if it outstayed its time limit.")
 	}
-	if o.CutShort {
-		fit.Notes = append(fit.Notes, "The search was cut short to spare the scheduler, so more pods may start than this says.")
-	}
 	switch {
 	case o.Rejection != nil:
 		fit.Rejection = brief(o.Rejection.Error())
 	case o.Cause.Kind != "":
 		fit.Wait = r.explainWait(nil, o.Cause)
-	case o.Rest != nil:
+	case o.Rest != nil && !o.CutShort:
 		fit.Wait = r.explainWait(o.Rest, r.causeOfSupposed(o.Rest))
 	}
 	if len(o.Places) > 0 {

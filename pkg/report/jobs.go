@@ -75,7 +75,9 @@ func newJob(c *core.Core, key jobKey, pods []*cache.Pod) *job {
 	}
 	if j.speaker != nil {
 		first, j.cause = j.speaker, j.speaker.Cause
-		j.cause.Kind = cmp.Or(j.cause.Kind, cache.CauseUnknown)
+		if j.cause.Kind = cmp.Or(j.cause.Kind, cache.CauseUnknown); first.Node != nil && j.cause.Kind != cache.CauseBinding {
+			j.cause = cache.Cause{Kind: cache.CauseBinding, Message: "It is being bound to node " + first.Node.Name}
+		}
 	}
 	if first.App != nil {
 		j.queue, j.user, j.priority = queueOf(c, first), userOf(first.App), first.Priority
@@ -88,7 +90,7 @@ func newJob(c *core.Core, key jobKey, pods []*cache.Pod) *job {
 
 func (j *job) add(c *core.Core, p *cache.Pod) {
 	count, sum, size := &j.waiting, j.asks, p.Size
-	if p.Node != nil {
+	if p.State == cache.Running {
 		count, sum = &j.running, j.uses
 	} else if p.Ask == nil {
 		size = workload.PodResources(p.Object)
@@ -99,7 +101,7 @@ func (j *job) add(c *core.Core, p *cache.Pod) {
 	if p.Ask == nil || !p.Placeholder {
 		*count++
 	}
-	if p.Node != nil {
+	if p.State == cache.Running {
 		return
 	}
 	switch u := p.Unit; {

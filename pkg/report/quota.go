@@ -76,8 +76,8 @@ func (q *quotas) causeOf(u *cache.Unit) cache.Cause {
 // chargeOf returns what a unit would add to its limits.
 func chargeOf(u *cache.Unit) workload.Resources {
 	size := u.Least
-	if u.Verdict.Limited != nil {
-		size = u.Verdict.Limited
+	if u.Why().Limited != nil {
+		size = u.Why().Limited
 	}
 	if u.Gang != nil {
 		size = size.Sub(u.OwnRoom())

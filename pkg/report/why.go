@@ -34,7 +34,7 @@ func (r *Reporter) Why(q api.WhyQuestion) *api.Explanation {
 	}
 	var places []cache.Place
 	for _, p := range pods {
-		if p.Node != nil && !p.Placeholder {
+		if p.State == cache.Running && !p.Placeholder {
 			places = append(places, cache.Place{Node: p.Node})
 		}
 	}
@@ -42,7 +42,7 @@ func (r *Reporter) Why(q api.WhyQuestion) *api.Explanation {
 	if e.RunsOn = describePlaces(places); j.speaker != nil {
 		// A member beyond its gang's minimum waits for whatever the gang does.
 		if g := j.speaker.Gang; j.unit == nil && g != nil && g.Unit.Waiting() && j.queue != "" {
-			j.unit, j.latestStart = g.Unit, latestStart(g.Unit.Hold)
+			j.unit, j.cause, j.latestStart = g.Unit, cmp.Or(g.Unit.First.Cause, j.cause), latestStart(g.Unit.Hold)
 		}
 		if e.Wait = r.explainWait(j.unit, j.cause); j.unit != nil {
 			j.place = e.Wait.Ahead.Total + 1
@@ -90,7 +90,7 @@ func (r *Reporter) explainWait(u *cache.Unit, cause cache.Cause) *api.Wait {
 		w.Help = r.advise(w, nil)
 		return w
 	}
-	c, v := r.cycle.Core(), &u.Verdict
+	c, v := r.cycle.Core(), u.Why()
 	jobOfUnit := func(other *cache.Unit) api.Job {
 		pods := other.Pods()
 		if pods == nil {
@@ -170,7 +170,7 @@ func (r *Reporter) shortfalls(u *cache.Unit, never bool) api.Some[api.Shortfall]
 		lacks    workload.Resources
 		distance float64
 	}
-	d := u.Verdict.Diagnosis
+	d := u.Why().Diagnosis
 	m := u.Members[max(0, slices.IndexFunc(u.Members, func(m *cache.Member) bool { _, unplaced := d.Unplaced[m.Pod]; return unplaced }))]
 	alone, size := &cache.Unit{Members: []*cache.Member{m}}, m.Least()
 	var all []shortfall

@@ -10,7 +10,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	v1 "k8s.io/api/core/v1"
@@ -57,9 +56,13 @@ var _ = Describe("kubectl bridle", Label("kubectl"), func() {
 		By("reading the standard input, as Windows saves a file")
 		manifest, err := os.ReadFile(filepath.Join(harness.RepoPath(kubectlFiles), "group.yaml"))
 		Expect(err).NotTo(HaveOccurred())
-		piped := kubectl("bridle", "fit", "-n", "product", "-f", "-")
-		piped.Stdin = transform.NewReader(bytes.NewReader(bytes.ReplaceAll(manifest, []byte("\n"), []byte("\r\n"))), unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder())
-		Expect(outputOf(piped)).To(And(HavePrefix("job/ring would not start"), ContainSubstring("3, which must start together")))
+		saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(bytes.ReplaceAll(manifest, []byte("\n"), []byte("\r\n")))
+		Expect(err).NotTo(HaveOccurred())
+		Eventually(func() string {
+			piped := kubectl("bridle", "fit", "-n", "product", "-f", "-")
+			piped.Stdin = bytes.NewReader(saved)
+			return outputOf(piped)
+		}).Should(And(HavePrefix("job/ring would not start"), ContainSubstring("3, which must start together")))
 	})
 
 	It("believes no asker or pod that the API server would not, outlasts a flood, and says what is missing", func() {

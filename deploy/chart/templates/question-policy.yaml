@@ -1,4 +1,4 @@
-{{- $name := "bridle-tenant" }}
+{{- $name := include "bridle.name" (list . "bridle-tenant") }}
 # The scheduler answers by the rights of spec.asker, so that must be true. It answers nobody while this policy is not in force.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
