@@ -174,7 +174,8 @@ func (u *Unit) Supposed() bool { return u.Since.IsZero() }
 // SupposeHold takes a supposed unit to have won its room, and its victims to be leaving, until undo is called.
 func (c *Cache) SupposeHold(h *Hold) (undo func()) {
 	for _, p := range h.Victims {
-		p.LeavesBy, c.leaving[p.Key] = c.now().Add(Overstay), p
+		p.LeavesBy = c.now().Add(Overstay)
+		c.setLeaving(p, true)
 	}
 	c.SetHold(h)
 	return func() {
@@ -183,7 +184,7 @@ func (c *Cache) SupposeHold(h *Hold) (undo func()) {
 		c.changes = unchanged
 		for _, p := range h.Victims {
 			p.LeavesBy = time.Time{}
-			delete(c.leaving, p.Key)
+			c.setLeaving(p, false)
 		}
 	}
 }
