@@ -47,12 +47,13 @@ type Hold struct {
 	// WholeBy is when the time limits of running pods make a Draining hold whole at the latest, or zero if they
 	// do not tell. If only quota is held, it says nothing about nodes. The cycle keeps it up to date.
 	WholeBy time.Time
-	// Overtakers is nil until the cycle needs them.
+	// Overtakers is nil until its end has been near.
 	Overtakers *Overtakers
 }
 
 // Overtakers are the pods of a holder's queue that have a node, although they are younger or borrow.
 type Overtakers struct {
+	// Sizes is nil until the cycle first needs the total.
 	Sizes map[*Pod]workload.Resources
 	Total workload.Resources
 }

@@ -19,11 +19,11 @@ func (t *turn) isBehind(holder *cache.Unit) bool {
 // overtaken returns the size of a hold's overtakers, or nil if its end has never been near. Its end
 // depends on its place in the order, so going by the present one could move the hold back and forth for ever.
 func (t *turn) overtaken(h *cache.Hold) workload.Resources {
-	if h == nil || !t.Config.Backfill || (h.Overtakers == nil && !t.isNear(h.WholeBy)) {
+	if h == nil || !t.Config.Backfill || h.Overtakers == nil {
 		return nil
 	}
-	if h.Overtakers == nil {
-		h.Overtakers = &cache.Overtakers{Sizes: map[*cache.Pod]workload.Resources{}}
+	if h.Overtakers.Sizes == nil {
+		h.Overtakers.Sizes = map[*cache.Pod]workload.Resources{}
 		for n := range t.cache.Nodes() {
 			for _, p := range n.Pods {
 				t.countOvertaker(h, p)
@@ -36,7 +36,7 @@ func (t *turn) overtaken(h *cache.Hold) workload.Resources {
 // countOvertakers keeps those up to date that have been asked for.
 func (c *Cycle) countOvertakers(changed []*cache.Pod) {
 	for _, h := range c.cache.Holds() {
-		if h.Overtakers != nil {
+		if h.Overtakers != nil && h.Overtakers.Sizes != nil {
 			for _, p := range changed {
 				c.countOvertaker(h, p)
 			}

@@ -143,7 +143,9 @@ func (t *turn) retime(h *cache.Hold) {
 			return end.After(h.WholeBy) && !end.After(wholeBy)
 		})
 	}
-	h.WholeBy = wholeBy
+	if h.WholeBy = wholeBy; h.Overtakers == nil && t.isNear(wholeBy) {
+		h.Overtakers = &cache.Overtakers{}
+	}
 }
 
 // quotaBy returns when the maxima of the unit's queues have room for its hold at the latest, or the zero time.
