@@ -159,9 +159,13 @@ func (v *view) checkReclaim(message string, victims []*pod) bool {
 	return true
 }
 
-// checkBorrowers finds those that are neither evicted in time, nor told that they may stay.
+// checkBorrowers finds those whose limit was too long for their loan, or that are neither evicted in time nor told that they may stay.
 func (v *view) checkBorrowers() (faults []violation) {
 	for _, p := range v.borrowers() {
+		// A bind that is slow or repeated starts the limit later than was planned.
+		if p.promised.Add(p.grace()).After(p.loanEnd()) && p.object.Annotations[annotationFaulty] == "" {
+			faults = append(faults, violation{backfill, p.name + " borrows room that is needed before its time limit ends"})
+		}
 		if !p.deleted() && !p.undeletable && time.Now().After(earliest(p.loanEnd().Add(-p.grace()), p.promised.Add(p.grace()+kubeletDelay))) {
 			faults = append(faults, violation{backfill, p.name + " outstays its time limit in held room"})
 		}
