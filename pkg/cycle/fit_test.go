@@ -36,13 +36,13 @@ func TestFitForetellsAndAskingChangesNothing(t *testing.T) {
 		}
 	}
 	t.Logf("foretold: %+v", sum)
-	if *seeds >= 50 && min(sum.whole, sum.inPart, sum.none, sum.nodes, sum.victims, sum.noVictims) == 0 {
+	if *seeds >= 50 && min(sum.whole, sum.inPart, sum.none, sum.placed, sum.victims, sum.noVictims) == 0 {
 		t.Error("the random clusters have left a kind of answer untried")
 	}
 }
 
 // foretold counts the answers that were held against what then happened.
-type foretold struct{ whole, inPart, none, nodes, victims, noVictims int }
+type foretold struct{ whole, inPart, none, placed, victims, noVictims int }
 
 type asker struct {
 	*simulation
@@ -131,7 +131,7 @@ func (a *asker) compareStart(stem string, fit questions.Fit, bound int, nodes ma
 		a.mistakes = append(a.mistakes, fmt.Sprintf("%d pods of %s have started at once, but the answer was %s", bound, stem, asJSON(fit)))
 	} else if fit.Now == fit.Pods && together == fit.Pods {
 		// Pods that start one by one move core's order of nodes as they go.
-		if a.foretold.nodes++; slices.ContainsFunc(fit.Nodes.Items, func(p questions.Placement) bool { return nodes[p.Node] != p.Pods }) {
+		if a.placed++; slices.ContainsFunc(fit.Nodes.Items, func(p questions.Placement) bool { return nodes[p.Node] != p.Pods }) {
 			a.mistakes = append(a.mistakes, fmt.Sprintf("%s is on %v, but the answer was %+v", stem, nodes, fit.Nodes))
 		}
 	}

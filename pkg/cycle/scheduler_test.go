@@ -79,7 +79,7 @@ func startScheduler(client *api, cfg *config.Config, without cycle.ShortCuts, co
 		Client: client, RESTConfig: &rest.Config{}, Config: profiles, Recorder: kube.NewRecorder(kube.RecorderOptions{Dropped: func() {}}),
 		Plugins: frameworkruntime.Registry{
 			claims.Name: claims.New, claims.RollbackName: claims.NewRollback,
-			loadaware.Name: loadaware.Factory(func() loadaware.Settings { return loadaware.Settings(cfg.Load) }, &rest.Config{Transport: noMetrics{}}, prometheus.NewRegistry()),
+			loadaware.Name: loadaware.Factory(func() loadaware.Settings { return cfg.Load }, &rest.Config{Transport: noMetrics{}}, prometheus.NewRegistry()),
 			faults.Name():  func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return faults, nil },
 		},
 	})
