@@ -48,7 +48,7 @@ type QueueStatus struct {
 	// Waiting is what the pods without a node ask for.
 	Waiting v1.ResourceList `json:"waiting,omitempty"`
 
-	// A job is a gang, or a pod that goes alone.
+	// A job that has pods both with and without a node counts in both.
 	RunningJobs int `json:"runningJobs"`
 	WaitingJobs int `json:"waitingJobs"`
 	// WaitingSince is when the oldest waiting pod was created.

@@ -15,6 +15,7 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/cycle"
+	"github.com/bridle-scheduler/bridle/pkg/report"
 	"github.com/bridle-scheduler/bridle/pkg/report/queues"
 )
 
@@ -70,7 +71,7 @@ func (r *recount) check(o *oracle) {
 		for _, p := range pods {
 			if queue := r.cycle.Core().QueueOf(p.App); queue == nil || !strings.HasPrefix(queue.Name+".", q.Path+".") {
 				continue
-			} else if job := fmt.Sprint(queue.Name, jobOf(p)); p.Node != nil {
+			} else if job := fmt.Sprint(queue.Name, report.JobOf(p)); p.Node != nil {
 				running.Insert(job)
 			} else {
 				waiting.Insert(job)
@@ -86,13 +87,6 @@ func (r *recount) check(o *oracle) {
 	if math.Abs(r.counted-r.seconds) > 1e-6*r.seconds {
 		o.fail(exactTotals, "the queues have had %g millicore seconds, want %g", r.counted, r.seconds)
 	}
-}
-
-func jobOf(p *cache.Pod) string {
-	if p.Gang != nil {
-		return p.Gang.Name()
-	}
-	return p.String()
 }
 
 func TestTheSeriesOfARemovedQueueGo(t *testing.T) {

@@ -18,12 +18,12 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/core"
 )
 
-// jobKey names the pods that their user thinks of as one.
-type jobKey struct{ namespace, kind, name string }
+// JobKey names the pods that their user thinks of as one.
+type JobKey struct{ namespace, kind, name string }
 
 // job is a summary of some pods.
 type job struct {
-	jobKey
+	JobKey
 	queue, user      string
 	priority         int32
 	created          time.Time
@@ -38,8 +38,8 @@ type job struct {
 	unit    *cache.Unit
 }
 
-// jobOf prefers the name that a pod's user has chosen to one that was generated, such as that of the group which the Job controller makes.
-func jobOf(p *cache.Pod) jobKey {
+// JobOf returns a pod's job. It prefers the name that the user has chosen to one that was generated, such as that of the group which the Job controller makes.
+func JobOf(p *cache.Pod) JobKey {
 	pod := p.Object
 	key, group := controllerOf(pod), workload.GroupOf(pod)
 	ownGroup := group.Kind == workload.NativeGroup && key.kind == "Job" && strings.HasPrefix(group.Name, key.name+"-")
@@ -55,21 +55,21 @@ func jobOf(p *cache.Pod) jobKey {
 }
 
 // controllerOf returns the pod itself if it has none.
-func controllerOf(pod *v1.Pod) jobKey {
+func controllerOf(pod *v1.Pod) JobKey {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil {
-		return jobKey{pod.Namespace, "Pod", pod.Name}
+		return JobKey{pod.Namespace, "Pod", pod.Name}
 	}
 	if name, found := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); found && owner.Kind == "ReplicaSet" {
-		return jobKey{pod.Namespace, "Deployment", name}
+		return JobKey{pod.Namespace, "Deployment", name}
 	}
-	return jobKey{pod.Namespace, owner.Kind, owner.Name}
+	return JobKey{pod.Namespace, owner.Kind, owner.Name}
 }
 
 // newJob sums up some pods, of which there must be one.
-func newJob(c *core.Core, key jobKey, pods []*cache.Pod) *job {
+func newJob(c *core.Core, key JobKey, pods []*cache.Pod) *job {
 	first := slices.MinFunc(pods, cache.ByAge)
-	j := &job{jobKey: key, created: first.Object.CreationTimestamp.Time, uses: workload.Resources{}, asks: workload.Resources{}}
+	j := &job{JobKey: key, created: first.Object.CreationTimestamp.Time, uses: workload.Resources{}, asks: workload.Resources{}}
 	for _, p := range pods {
 		j.add(c, p)
 	}
@@ -130,10 +130,10 @@ func latestStart(h *cache.Hold) (latest time.Time) {
 
 // lineUp sums up the jobs of the chosen pods, and gives each its place in its queue.
 func (r *Reporter) lineUp(chosen func(*cache.Pod) bool) []*job {
-	c, pods := r.cycle.Core(), map[jobKey][]*cache.Pod{}
+	c, pods := r.cycle.Core(), map[JobKey][]*cache.Pod{}
 	for p := range r.cycle.Cache().Ours() {
 		if chosen(p) {
-			key := jobOf(p)
+			key := JobOf(p)
 			pods[key] = append(pods[key], p)
 		}
 	}

@@ -53,10 +53,10 @@ func (r *Reporter) Why(q api.WhyQuestion) *api.Explanation {
 }
 
 // find takes a name for that of a job as Jobs lists it, and otherwise for any other that pods go by.
-func (r *Reporter) find(q api.WhyQuestion) (key jobKey, pods []*cache.Pod) {
+func (r *Reporter) find(q api.WhyQuestion) (key JobKey, pods []*cache.Pod) {
 	var listed []*cache.Pod
 	for p := range r.cycle.Cache().Ours() {
-		if p.Object.Namespace == q.Namespace && !q.Pod && jobOf(p).name == q.Name {
+		if p.Object.Namespace == q.Namespace && !q.Pod && JobOf(p).name == q.Name {
 			listed = append(listed, p)
 		} else if goesBy(p.Object, q) {
 			pods = append(pods, p)
@@ -64,11 +64,11 @@ func (r *Reporter) find(q api.WhyQuestion) (key jobKey, pods []*cache.Pod) {
 	}
 	switch {
 	case len(listed) > 0:
-		return jobOf(slices.MinFunc(listed, cache.ByAge)), listed
+		return JobOf(slices.MinFunc(listed, cache.ByAge)), listed
 	case q.Pod:
-		return jobKey{q.Namespace, "Pod", q.Name}, pods
+		return JobKey{q.Namespace, "Pod", q.Name}, pods
 	default:
-		return jobKey{q.Namespace, "Job", q.Name}, pods
+		return JobKey{q.Namespace, "Job", q.Name}, pods
 	}
 }
 
@@ -96,7 +96,7 @@ func (r *Reporter) explainWait(u *cache.Unit, cause cache.Cause) *api.Wait {
 		if pods == nil {
 			pods = []*cache.Pod{other.First} // All its members are missing.
 		}
-		return newJob(c, jobOf(other.First), pods).summary()
+		return newJob(c, JobOf(other.First), pods).summary()
 	}
 	w.Ahead = some(r.ahead(u), (*job).summary)
 	w.HeldFor = some(holders(v), jobOfUnit)
@@ -127,10 +127,10 @@ func (r *Reporter) explainWait(u *cache.Unit, cause cache.Cause) *api.Wait {
 
 // ahead returns the other jobs that are before a unit in its queue.
 func (r *Reporter) ahead(u *cache.Unit) []*job {
-	c, own := r.cycle.Core(), jobOf(u.First)
+	c, own := r.cycle.Core(), JobOf(u.First)
 	queue := c.QueueOf(u.App)
 	jobs := slices.DeleteFunc(r.lineUp(func(p *cache.Pod) bool { return c.QueueOf(p.App) == queue }), func(j *job) bool {
-		return j.unit == nil || j.jobKey == own || !c.Before(j.unit, u)
+		return j.unit == nil || j.JobKey == own || !c.Before(j.unit, u)
 	})
 	slices.SortFunc(jobs, func(a, b *job) int { return a.place - b.place })
 	return jobs

@@ -44,7 +44,7 @@ spec:
                 used: {type: object, additionalProperties: {type: string}, description: What the pods on nodes are charged.}
                 borrowed: {type: object, additionalProperties: {type: string}, description: The part of used that is above guaranteed.}
                 waiting: {type: object, additionalProperties: {type: string}, description: What the pods without a node ask for.}
-                runningJobs: {type: integer, description: "Gangs and single pods that have a pod on a node."}
-                waitingJobs: {type: integer, description: "Gangs and single pods that have a pod without a node."}
+                runningJobs: {type: integer, description: "Jobs that have a pod on a node."}
+                waitingJobs: {type: integer, description: "Jobs that have a pod without a node."}
                 waitingSince: {type: string, format: date-time, description: When the oldest waiting pod was created.}
                 summary: {type: object, additionalProperties: {type: string}, description: "The amounts as text, for kubectl get."}

@@ -21,7 +21,7 @@ func NewCollector() *Collector {
 	c := &Collector{
 		resources: prometheus.NewDesc("queue_resources", "Amounts of a queue and those below it, in CPUs, bytes or pieces.",
 			[]string{"queue", "resource", "state"}, nil),
-		jobs: prometheus.NewDesc("queue_jobs", "Gangs and single pods in a queue and those below it.", []string{"queue", "state"}, nil),
+		jobs: prometheus.NewDesc("queue_jobs", "Jobs in a queue and those below it.", []string{"queue", "state"}, nil),
 		oldest: prometheus.NewDesc("queue_oldest_waiting_seconds", "Age of the oldest waiting pod in a leaf queue, or 0.",
 			[]string{"queue"}, nil),
 		seconds: prometheus.NewDesc("queue_resource_seconds_total", "What a queue's own pods have had, as amounts times seconds.",

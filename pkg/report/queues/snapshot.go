@@ -47,7 +47,7 @@ func (t *Tally) Snapshot() []Queue {
 					q.Waiting[name] = amount
 				}
 			}
-			q.RunningJobs, q.WaitingJobs = own.running.count(), own.waiting.count()
+			q.RunningJobs, q.WaitingJobs = len(own.running), len(own.waiting)
 			for second := range own.created {
 				q.waitsSince(time.Unix(second, 0))
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/cycle"
+	"github.com/bridle-scheduler/bridle/pkg/report"
 	"github.com/bridle-scheduler/bridle/pkg/report/usage"
 )
 
@@ -39,7 +40,7 @@ type entry struct {
 	queue *totals
 	phase phase
 	size  workload.Resources
-	gang  *cache.Gang
+	job   report.JobKey
 }
 
 type phase int
@@ -54,17 +55,11 @@ const (
 type totals struct {
 	path string
 	pods int
-	// asked is the size of the waiting pods, and created counts them by the second of their creation.
+	// asked is the size of the waiting pods. The others count pods, by the second in which a waiting one was created and by job.
 	asked            map[string]int64
 	created          counts[int64]
-	running, waiting jobs
+	running, waiting counts[report.JobKey]
 	used             usage.Integral
-}
-
-// jobs counts gangs, and pods that go alone.
-type jobs struct {
-	alone int
-	gangs counts[*cache.Gang]
 }
 
 // counts has no zeros.
@@ -75,16 +70,6 @@ func (c counts[K]) add(key K, n int64) {
 		delete(c, key)
 	}
 }
-
-func (j *jobs) add(gang *cache.Gang, sign int64) {
-	if gang == nil {
-		j.alone += int(sign)
-	} else {
-		j.gangs.add(gang, sign)
-	}
-}
-
-func (j *jobs) count() int { return j.alone + len(j.gangs) }
 
 // Start counts the pods of a cycle that has recovered, and follows them from then on.
 func Start(c *cycle.Cycle) (*Tally, usage.Recovery) {
@@ -123,7 +108,7 @@ func (t *Tally) podsChanged(pods []*cache.Pod) {
 
 func (t *Tally) update(p *cache.Pod, now time.Time) {
 	before, after := t.pods[p], t.entryOf(p)
-	if before.queue == after.queue && before.phase == after.phase && before.gang == after.gang && before.size.Equal(after.size) {
+	if before.queue == after.queue && before.phase == after.phase && before.job == after.job && before.size.Equal(after.size) {
 		return
 	}
 	if before.queue != nil {
@@ -143,7 +128,7 @@ func (t *Tally) update(p *cache.Pod, now time.Time) {
 // entryOf returns the zero entry for a pod that is no demand on any queue.
 func (t *Tally) entryOf(p *cache.Pod) entry {
 	t.unplaced.Delete(p)
-	e := entry{size: p.Size, gang: p.Gang}
+	e := entry{size: p.Size}
 	switch onOurNode := p.Node != nil && p.Node.Object != nil; {
 	case p.App == nil:
 		return entry{}
@@ -161,9 +146,10 @@ func (t *Tally) entryOf(p *cache.Pod) entry {
 	}
 	if e.queue = t.queues[queue.Name]; e.queue == nil {
 		e.queue = &totals{path: queue.Name, asked: map[string]int64{}, created: counts[int64]{}}
-		e.queue.running.gangs, e.queue.waiting.gangs = counts[*cache.Gang]{}, counts[*cache.Gang]{}
+		e.queue.running, e.queue.waiting = counts[report.JobKey]{}, counts[report.JobKey]{}
 		t.queues[queue.Name] = e.queue
 	}
+	e.job = report.JobOf(p)
 	return e
 }
 
@@ -171,14 +157,14 @@ func (t *Tally) count(p *cache.Pod, e entry, now time.Time, sign int64) {
 	q := e.queue
 	q.pods += int(sign)
 	if e.phase == waiting {
-		q.waiting.add(e.gang, sign)
+		q.waiting.add(e.job, sign)
 		q.created.add(p.Object.CreationTimestamp.Unix(), sign)
 		for name, amount := range e.size {
 			counts[string](q.asked).add(name, sign*amount)
 		}
 		return
 	}
-	if q.running.add(e.gang, sign); e.phase == bound {
+	if q.running.add(e.job, sign); e.phase == bound {
 		q.used.Add(now, e.size, sign)
 		t.meter.Add(now, accountOf(p, q), e.size, sign)
 	}
