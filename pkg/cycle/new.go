@@ -105,7 +105,7 @@ func New(ctx context.Context, opts Options) (_ *Cycle, err error) {
 	})
 	c.cache = cache.New(c.cacheOptions())
 	c.waiting, err = waiting.New(ctx, waiting.Options{
-		Host: c.Host, Clock: c.Clock, InitialBackoff: c.InitialBackoff, MaxBackoff: c.MaxBackoff, HasRoom: c.hasRoom,
+		Host: c.Host, Clock: c.Clock, InitialBackoff: c.InitialBackoff, MaxBackoff: c.MaxBackoff,
 	})
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ func (c *Cycle) Settle() {
 	for again := true; again; {
 		changes := c.cache.Settle()
 		c.apply(changes)
+		c.offerByPlan()
 		woken, refused := c.waiting.Woken()
 		for _, u := range refused {
 			c.keepOut(u)
@@ -67,8 +68,7 @@ func (c *Cycle) apply(changes cache.Changes) {
 	c.countOvertakers(changes.Pods)
 	c.retimeHolds(changes, effects.Relaxed)
 	c.noteLoans(changes)
-	c.freed.add(changes.Freed)
-	c.waiting.RoomFreed(changes.Freed)
+	c.offer(changes.Freed)
 	c.waiting.PodsChanged(changes.Pods)
 	c.waiting.Relaxed(effects.Relaxed)
 	for p, queue := range effects.Overdrawn {
@@ -93,34 +93,6 @@ func (c *Cycle) changed() {
 func concerns(change cache.NodeChange, u *cache.Unit) bool {
 	before, after := placement.CouldUse(u, change.Before), placement.CouldUse(u, change.Node.Object)
 	return before != after || (after && (change.Resized || u.HasTopology()))
-}
-
-// passes reports whether a unit has no use for its turn, since others have taken the room that it was offered for.
-// Most of those who were offered it with the unit are then in the same place, and leave the order with it.
-func (c *Cycle) passes(u *cache.Unit) bool {
-	if !c.waiting.Passes(u, c.freed.nodes) {
-		return false
-	}
-	for _, other := range c.waiting.Offered() {
-		if c.waiting.Passes(other, c.freed.nodes) {
-			c.core.Dequeue(other)
-		}
-	}
-	return true
-}
-
-// hasRoom reports whether a node has enough free to be worth a turn of a unit.
-func (c *Cycle) hasRoom(u *cache.Unit, n *cache.Node) bool {
-	switch {
-	case u.Gang != nil:
-		fits := func(m *cache.Member) bool { return m.Least().FitsIn(n.Free) }
-		return c.Without.FreedNodes || len(u.Replaced)+len(u.Slots) > 0 || slices.ContainsFunc(u.Members, fits)
-	case !u.Least.FitsIn(n.Free):
-		return false
-	default:
-		// Each victim frees room that would do for all of many preemptors, and is held for one.
-		return c.Without.FreedNodes || !u.Hold.Firm() || c.planner.HasRoomBesideFirmHolds(u, n)
-	}
 }
 
 // enqueue puts a unit in line for its turn, unless core rejects its application.
@@ -153,27 +125,4 @@ func (c *Cycle) nextTimer() (next time.Time) {
 		}
 	}
 	return next
-}
-
-// nodeList is a list without repeats.
-type nodeList struct {
-	nodes []*cache.Node
-	has   map[*cache.Node]bool
-}
-
-func (l *nodeList) add(nodes []*cache.Node) {
-	for _, n := range nodes {
-		if l.has == nil {
-			l.has = map[*cache.Node]bool{}
-		}
-		if !l.has[n] {
-			l.has[n], l.nodes = true, append(l.nodes, n)
-		}
-	}
-}
-
-// forgetFreed is for when every unit that was offered freed room has had its turn.
-func (c *Cycle) forgetFreed() {
-	c.freed = nodeList{}
-	c.waiting.Offered()
 }

@@ -119,7 +119,7 @@ func (t *turn) awaitHolds() {
 	// Core's order changes with usage, and may put the unit ahead of a holder.
 	t.until.Change = true
 	// A hold that ends frees its nodes, which is all that a unit needs to hear of unless it waits for quota or could borrow.
-	if t.refusal != nil || !t.until.Room || t.Without.FreedNodes || !t.unit.LatestEnd(t.began).IsZero() {
+	if t.refusal != nil || !t.until.Room || !t.unit.LatestEnd(t.began).IsZero() {
 		t.until.Holds = append(t.until.Holds, holds...)
 	}
 }

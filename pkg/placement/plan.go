@@ -235,7 +235,7 @@ func (pl *Planner) HasRoomOn(request Request, nodes []*cache.Node) (worthwhile b
 // HasRoomBesideFirmHolds reports whether a node has room for a pod that goes alone, which no other unit has won.
 func (pl *Planner) HasRoomBesideFirmHolds(u *cache.Unit, n *cache.Node) bool {
 	t := &Trial{planner: pl, Request: Request{Unit: u, KeptOutBy: func(h *cache.Hold) bool { return h.Firm() && h.Unit != u }}}
-	return t.HasRoom(n, u.Least)
+	return t.Lacks(n, u.Least) == nil
 }
 
 // AnyFits reports whether some member of a gang could be placed now, if it went alone.

@@ -245,21 +245,19 @@ func (t *Trial) noteHolds(n *cache.Node) {
 	}
 }
 
-// HasRoom reports whether a node has a size free.
-func (t *Trial) HasRoom(n *cache.Node, size workload.Resources) bool {
-	for name, needed := range size {
-		if needed > 0 && needed > t.free(n, name) {
-			return false
-		}
+// Short returns how much more of a resource a node would need to have free for an amount.
+func (t *Trial) Short(n *cache.Node, name string, needed int64) int64 {
+	if needed <= 0 {
+		return 0
 	}
-	return true
+	return max(0, needed-t.free(n, name))
 }
 
 // Lacks returns how much more a node would need to have free for a size.
 func (t *Trial) Lacks(n *cache.Node, size workload.Resources) workload.Resources {
 	var lacks workload.Resources
 	for name, needed := range size {
-		if short := needed - t.free(n, name); short > 0 && needed > 0 {
+		if short := t.Short(n, name, needed); short > 0 {
 			if lacks == nil {
 				lacks = workload.Resources{}
 			}

@@ -2,9 +2,7 @@ package preempt
 
 import (
 	"cmp"
-	"iter"
 	"maps"
-	"math/bits"
 	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
@@ -124,20 +122,10 @@ func (s *search) forgetOptions(options map[*cache.Node]*option, victim *cache.Po
 // bestOption counts first, and asks the plugins only about the node that is then the best.
 func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.Resources, nodes []*cache.Node, options map[*cache.Node]*option) *option {
 	for {
-		var best *option
-		bestAt := 0
-		for i := range coarseToFine(len(nodes)) {
-			n := nodes[i]
-			o, known := options[n]
-			if best != nil && ((len(best.victims) == 0 && i > bestAt) || (!known && s.cannotBeat(t, n, size, best))) {
-				continue
-			}
-			if !known && s.unit.Verdict.Diagnosis.Usable.Has(n) && size.FitsIn(n.Capacity) && m.CouldUse(n) {
-				o = s.optionByCount(t, n, size)
-			}
-			if options[n] = o; o != nil && (best == nil || cmp.Or(s.harm().plus(o.adds).compare(s.harm().plus(best.adds)), i-bestAt) < 0) {
-				best, bestAt = o, i
-			}
+		// Only a search that fails needs to know which protections are in its way on every node.
+		best := s.bestByCount(t, m, size, nodes, options, !s.Planner.Without.BestFirst)
+		if best == nil {
+			best = s.bestByCount(t, m, size, nodes, options, false)
 		}
 		switch {
 		case best == nil || best.filtered:
@@ -150,32 +138,26 @@ func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.
 	}
 }
 
-// coarseToFine returns the indexes below a count, each pass filling the gaps of the last. Neighbouring
-// nodes have pods of like age, so this finds a good option early, and most nodes then cannot beat it.
-func coarseToFine(count int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for stride := 1 << bits.Len(uint(count)); stride > 0; stride /= 2 {
-			for i := stride - 1; i < count; i += 2 * stride {
-				if !yield(i) {
-					return
-				}
-			}
+// bestByCount returns the option that adds least harm, and the first node's among equals. It fills in those that it works out.
+func (s *search) bestByCount(t *placement.Trial, m *placement.Try, size workload.Resources, nodes []*cache.Node, options map[*cache.Node]*option, prune bool) (best *option) {
+	bestAt, resources := 0, slices.Sorted(maps.Keys(size))
+	for i := range coarseToFine(len(nodes)) {
+		n := nodes[i]
+		if best != nil && len(best.victims) == 0 && i > bestAt {
+			continue
+		}
+		o, known := options[n]
+		if !known && prune && s.cannotBeat(t, n, size, resources, best) {
+			continue
+		}
+		if !known && s.unit.Verdict.Diagnosis.Usable.Has(n) && size.FitsIn(n.Capacity) && m.CouldUse(n) {
+			o = s.optionByCount(t, n, size)
+		}
+		if options[n] = o; o != nil && (best == nil || cmp.Or(s.harm().plus(o.adds).compare(s.harm().plus(best.adds)), i-bestAt) < 0) {
+			best, bestAt = o, i
 		}
 	}
-}
-
-// cannotBeat reports whether a node needs victims, of which any one alone would do more harm than an option.
-func (s *search) cannotBeat(t *placement.Trial, n *cache.Node, size workload.Resources, best *option) bool {
-	if s.Planner.Without.BestFirst {
-		return false
-	}
-	toBeat := s.harm().plus(best.adds)
-	for _, p := range n.Pods {
-		if !p.Leaving() && s.harm().plus(harmOf(p)).compare(toBeat) <= 0 {
-			return false
-		}
-	}
-	return !t.HasRoom(n, size)
+	return best
 }
 
 func (s *search) optionByCount(t *placement.Trial, n *cache.Node, size workload.Resources) *option {

@@ -34,6 +34,7 @@ type search struct {
 	usages  map[*core.Queue]workload.Resources
 	victims map[*cache.Pod]*victim
 	budgets *budgetCounter
+	spareIn map[queueResource]int64
 
 	selection
 	lacking lacks
@@ -44,7 +45,7 @@ func (pr *Preemptor) newSearch(u *cache.Unit, rule Rule, alternative int, lifted
 	s := &search{
 		Preemptor: pr, unit: u, rule: rule, alternative: alternative, lifted: lifted, strictBudgets: pr.Config().RespectDisruptionBudgets,
 		ending: pr.Cache.Ending(), usages: map[*core.Queue]workload.Resources{}, victims: map[*cache.Pod]*victim{},
-		budgets: pr.Budgets.count(pr.Cache), selection: newSelection(),
+		budgets: pr.Budgets.count(pr.Cache), spareIn: map[queueResource]int64{}, selection: newSelection(),
 	}
 	if u != nil {
 		s.queue, s.owed = pr.Core.QueueOf(u.App), pr.entitlement(u, s.total())

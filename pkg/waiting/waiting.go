@@ -38,8 +38,6 @@ type Options struct {
 	Clock clock.PassiveClock
 	// The back-off after a second failure, and the most that it doubles to.
 	InitialBackoff, MaxBackoff time.Duration
-	// HasRoom reports whether a node has enough free to be worth a turn of a unit.
-	HasRoom func(*cache.Unit, *cache.Node) bool
 }
 
 // Until lists what a unit waits for, beside what its diagnosis names. Any one wakes it.

@@ -41,13 +41,16 @@ func (w *UnschedulablePods) reconsider(e *entry) {
 	w.setTimer(e)
 }
 
+// HasRoom reports whether a node has enough free to be worth a turn of a unit.
+type HasRoom func(*cache.Unit, *cache.Node) bool
+
 // RoomFreed offers a turn to the units that could use more room on some nodes.
-func (w *UnschedulablePods) RoomFreed(nodes []*cache.Node) {
+func (w *UnschedulablePods) RoomFreed(nodes []*cache.Node, hasRoom HasRoom) {
 	if len(nodes) == 0 {
 		return
 	}
 	for e := range w.forRoom {
-		if !e.offered && w.couldUse(e, nodes) {
+		if !e.offered && e.couldUse(nodes, hasRoom) {
 			e.offered, w.woken, w.offered = true, append(w.woken, e), append(w.offered, e.unit)
 		}
 	}
@@ -61,17 +64,17 @@ func (w *UnschedulablePods) Offered() []*cache.Unit {
 }
 
 // Passes reports whether a unit has no use for its turn, since others have taken the room that it was offered for.
-func (w *UnschedulablePods) Passes(u *cache.Unit, freed []*cache.Node) bool {
+func (w *UnschedulablePods) Passes(u *cache.Unit, freed []*cache.Node, hasRoom HasRoom) bool {
 	e := w.units[u]
-	if e == nil || e.awake || !e.offered || w.couldUse(e, freed) {
+	if e == nil || e.awake || !e.offered || e.couldUse(freed, hasRoom) {
 		return false
 	}
 	e.offered = false
 	return true
 }
 
-func (w *UnschedulablePods) couldUse(e *entry, nodes []*cache.Node) bool {
-	return slices.ContainsFunc(nodes, func(n *cache.Node) bool { return e.diagnosis.Usable.Has(n) && w.opts.HasRoom(e.unit, n) })
+func (e *entry) couldUse(nodes []*cache.Node, hasRoom HasRoom) bool {
+	return slices.ContainsFunc(nodes, func(n *cache.Node) bool { return e.diagnosis.Usable.Has(n) && hasRoom(e.unit, n) })
 }
 
 // NodeChanged has the units that a node's change concerns start afresh. They
