@@ -40,7 +40,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// A fake watch panics when its channel is full.
-	watch.DefaultChanSize = 1000
+	watch.DefaultChanSize = 2500
 	// What core makes on first use must not belong to one test's bubble of virtual time.
 	loggers := logging.New(io.Discard)
 	loggers.SetLevels(map[string]zapcore.Level{"": zapcore.FatalLevel})

@@ -1,6 +1,7 @@
 package cycle_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +26,20 @@ func TestShortCutsChangeNoDecision(t *testing.T) {
 				t.Errorf("seed %d has another outcome without %+v (-with +without):\n%s", seed, without, diff)
 			}
 		}
+	}
+}
+
+func TestEventsGiveNoTurnsToABacklogOfEqualPods(t *testing.T) {
+	turns := func(backlog int) int {
+		got := play(t, fmt.Sprintf("node n cpu=4500m\npod small count=%d cpu=1 runs=3s\npod large count=%[1]d cpu=4 runs=3s\nrun 7s", backlog))
+		if got.broken != nil {
+			t.Fatal(got.broken)
+		}
+		return got.turns
+	}
+	// A pod has one turn when it arrives, and one when its application starts.
+	if few, many := turns(20), turns(70); many-few > 2*2*50 {
+		t.Errorf("100 more waiting pods have cost %d more turns", many-few)
 	}
 }
 

@@ -42,8 +42,8 @@ type simulation struct {
 	without   cycle.ShortCuts
 	// unjudged is set for a cluster that is too large for the oracle.
 	unjudged bool
-	// turns counts those of the present round.
-	turns int
+	// turns counts those of the present round, and allTurns those of the script.
+	turns, allTurns int
 
 	settings  map[string]string
 	partition fixture.QueueFile
@@ -65,6 +65,7 @@ type outcome struct {
 	transcript string
 	broken     *violation
 	figures    figures
+	turns      int
 }
 
 func playWithout(t *testing.T, without cycle.ShortCuts, script string) outcome {
@@ -84,7 +85,7 @@ func play(t *testing.T, script string, setups ...func(*simulation)) (result outc
 				s.oracle.broken = &violation{"no panic", fmt.Sprintf("%v\n%s", cause, debug.Stack())}
 			}
 			s.end()
-			result = outcome{transcript.String(), s.oracle.broken, s.oracle.figures}
+			result = outcome{transcript.String(), s.oracle.broken, s.oracle.figures, s.allTurns}
 		}()
 		for _, line := range inputOf(script) {
 			transcript.WriteString(line + "\n")
@@ -180,6 +181,7 @@ func (s *simulation) record(e kube.Event) {
 // beforeTurn reports whether the round must end. It does after a bind or a refused deletion if some
 // unit may preempt, since the oracle would judge that by what the scheduler cannot have heard yet.
 func (s *simulation) beforeTurn() bool {
+	s.allTurns++
 	if s.turns++; s.turns > maxTurns {
 		s.oracle.fail(noSpinning, "one round of the loop has had %d turns", maxTurns)
 		return true
