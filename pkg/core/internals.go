@@ -60,13 +60,6 @@ func queuesByApp(partition *scheduler.PartitionContext) *objects.AppQueueMapping
 	return *field[*objects.AppQueueMapping](partition, "appQueueMapping")
 }
 
-// detachedApplication returns as much of an application as the placement rules read. Core's constructor would announce it in an event.
-func detachedApplication(id string, user security.UserGroup, tags map[string]string) *objects.Application {
-	app := &objects.Application{ApplicationID: id}
-	*field[security.UserGroup](app, "user"), *field[map[string]string](app, "tags") = user, tags
-	return app
-}
-
 // setPlaceholderData sets what the REST API shows of a gang, most of whose members never have a placeholder.
 func setPlaceholderData(app *objects.Application, data map[string]*objects.PlaceholderData) {
 	app.Lock()

@@ -37,6 +37,8 @@ func meanings() map[string]func(*WithT, *running) {
 		"removeAllocation":               releasesAllocationsAndAsks,
 		"moveTerminatedApp":              filesAnApplicationAsCompleted,
 		"cleanupExpiredApps":             dropsOnlyExpiredApplications,
+		"getPlacementManager":            placesByTheRulesInForce,
+		"convertUGI":                     refusesUsersAsAddingAnApplicationWould,
 		"canRunApp":                      countsRunningApplicationsUpTheTree,
 		"getFairShare":                   measuresAgainstTheGuaranteeOrElseTheMaximum,
 		"getGroupForApp":                 namesTheGroupThatIsCharged,
@@ -85,6 +87,21 @@ func TestPrivateNamesAreFewAndEachHasATest(t *testing.T) {
 	g.Expect(len(functions)).To(BeNumerically("<=", maxPrivateFunctions))
 	g.Expect(len(fields)).To(BeNumerically("<=", maxPrivateFields))
 	g.Expect(slices.Concat(functions, fields)).To(ConsistOf(slices.Collect(maps.Keys(meanings()))))
+}
+
+func placesByTheRulesInForce(g *WithT, r *running) {
+	queueOf := func(requested, namespace string) string {
+		return r.QueueIfRunning(&workload.Application{ID: "app", User: "ann", Queue: requested, Tags: map[string]string{"namespace": namespace}})
+	}
+	g.Expect(queueOf("root.open", "team")).To(Equal("root.open"))
+	g.Expect(queueOf("", "team")).To(Equal("root.team"))
+	g.Expect(r.partition.GetQueue("root.team")).To(BeNil())
+}
+
+func refusesUsersAsAddingAnApplicationWould(g *WithT, r *running) {
+	user, err := resolveUser(r.partition, &si.UserGroupInformation{User: "ann", Groups: []string{"lab"}}, false)
+	g.Expect(user, err).To(And(HaveField("User", "ann"), HaveField("Groups", ConsistOf("lab"))))
+	g.Expect(resolveUser(r.partition, &si.UserGroupInformation{}, false)).Error().To(HaveOccurred())
 }
 
 func addsAndRemovesApplicationsAtOnce(g *WithT, r *running) {

@@ -14,7 +14,8 @@ import (
 )
 
 // Suppose lets questions be put about an application as if core had accepted it, until undo is called.
-// The application is in no queue's list and in no history. One that core has already is left as it is.
+// The application is in no queue's list, and leaves no trace but one entry in core's event history.
+// One that core has already is left as it is.
 func (c *Core) Suppose(record *cache.Application) (undo func(), err error) {
 	known := c.apps[record]
 	if known != nil && known.object != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/yunikorn-core/pkg/common/security"
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
 	sicommon "github.com/apache/yunikorn-scheduler-interface/lib/go/common"
+	"github.com/apache/yunikorn-scheduler-interface/lib/go/si"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
@@ -48,7 +49,8 @@ func (c *Core) Capacity() workload.Resources { return fromCore(c.root.object.Get
 func (c *Core) QueueIfRunning(app *workload.Application) string {
 	tags := maps.Clone(app.Tags)
 	tags[sicommon.AppTagCreateForce] = "true"
-	object := detachedApplication(app.ID, security.UserGroup{User: app.User, Groups: app.Groups}, tags)
+	request := &si.AddApplicationRequest{ApplicationID: app.ID, Tags: tags, GangSchedulingStyle: objects.Soft}
+	object := objects.NewApplication(request, security.UserGroup{User: app.User, Groups: app.Groups}, callback{c}, c.opts.Config.ClusterID)
 	for _, requested := range []string{app.Queue, ""} {
 		if object.SetQueuePath(requested); placementRules(c.partition).PlaceApplication(object) == nil {
 			return strings.ToLower(object.GetQueuePath())
