@@ -26,9 +26,21 @@ func (pl *Planner) FreeBy(request Request, places []cache.Place, now time.Time) 
 func (t *Trial) freeBy(n *cache.Node, size []amount, now time.Time) time.Time {
 	by := now
 	for _, a := range size {
-		by = cache.Later(by, cache.FreedBy(n.Timed, a.name, a.value-t.free(n, a.name), now))
+		if short := t.Short(n, a.name, a.value); short > 0 {
+			by = cache.Later(by, cache.FreedBy(n.Timed, a.name, short+t.promised(n, a.name), now))
+		}
 	}
 	return by
+}
+
+// promised returns what others' holds will get from the pods that make way for them, whose end frees that much less.
+func (t *Trial) promised(n *cache.Node, name string) (all int64) {
+	for _, held := range n.Held {
+		if t.keptOutBy(held.Hold) {
+			all += held.Size[name]
+		}
+	}
+	return all - t.held(n, name)
 }
 
 // copiesFreeBy returns no less than how often a size fits on a node by some time.
