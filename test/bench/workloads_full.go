@@ -17,7 +17,7 @@ import (
 
 // fullClusters have a backlog. Their one probe takes a node's sliver of room, and shows that the contender is up.
 func fullClusters() []workload {
-	return []workload{turnover("turnover", false), turnover("arrivals", true), backlog(), reclaim(50), reclaim(500)}
+	return []workload{turnover(endings), turnover(arrivals), turnover(timeLimits), backlog(), reclaim(50), reclaim(500)}
 }
 
 // withSliver leaves a node 100m when it runs pods of four CPUs in all.
@@ -49,24 +49,41 @@ func paced(ctx context.Context, count int, gap time.Duration, do func(i int) err
 	return nil
 }
 
+// variant is a kind of turnover, and its workload's name.
+type variant string
+
+const (
+	endings variant = "turnover"
+	// With arrivals, a new pod comes for each that ends.
+	arrivals variant = "arrivals"
+	// With timeLimits, each pod has one of one to four hours, and so may backfill.
+	timeLimits variant = "time-limits"
+)
+
 // turnover shares 500 nodes among 50 queues, whose guarantees add up to all of them. Each has 100 pods
-// waiting, in applications of ten. Then running pods end at random. With arrivals, a new pod comes for each.
-func turnover(name string, arrivals bool) workload {
+// waiting, in applications of ten. Then running pods end at random.
+func turnover(kind variant) workload {
 	const nodes, teams, running, waiting, ending, gap = 500, 50, 2000, 5000, 1000, 20 * time.Millisecond
 	team := func(i int) string { return "team-" + strconv.Itoa(i%teams) }
 	var file []fixture.QueueBuilder
 	for i := range teams {
 		file = append(file, guaranteed(team(i), running/teams))
 	}
+	limited := func(i int, pod fixture.PodBuilder) fixture.PodBuilder {
+		if kind == timeLimits {
+			pod.Spec.ActiveDeadlineSeconds = new(3600 + rand.New(rand.NewPCG(uint64(i), 0)).Int64N(3*3600))
+		}
+		return pod
+	}
 	waitingPod := func(i int) fixture.PodBuilder {
 		sizes := []string{"250m", "1", "500m", "2", "1", "4", "500m"}
-		return sizedPod("waiting-"+strconv.Itoa(i), team(i), sizes[i%len(sizes)]).App(fmt.Sprint(team(i), "-", i/teams/10))
+		return limited(running+i, sizedPod("waiting-"+strconv.Itoa(i), team(i), sizes[i%len(sizes)]).App(fmt.Sprint(team(i), "-", i/teams/10)))
 	}
 	runningPod := func(i int) fixture.PodBuilder {
-		return sizedPod("running-"+strconv.Itoa(i), team(i), "1").On(nodeName(i / 4))
+		return limited(i, sizedPod("running-"+strconv.Itoa(i), team(i), "1").On(nodeName(i/4)))
 	}
 	return workload{
-		name: name, contenders: []contender{bridle}, nodes: nodes, node: withSliver, probes: 1, idle: true,
+		name: string(kind), contenders: []contender{bridle}, nodes: nodes, node: withSliver, probes: 1, idle: true,
 		settings: queues(fixture.Queues(file...)),
 		objects: func() [][]fixture.Object {
 			return [][]fixture.Object{each(running, runningPod), each(waiting, waitingPod)}
@@ -78,7 +95,7 @@ func turnover(name string, arrivals bool) workload {
 				if apierrors.IsNotFound(err) {
 					err = nil // It has been preempted.
 				}
-				if err != nil || !arrivals {
+				if err != nil || kind != arrivals {
 					return err
 				}
 				return r.cluster.Create(ctx, namespace, waitingPod(waiting+i))
