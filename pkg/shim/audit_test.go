@@ -15,7 +15,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
@@ -43,6 +45,7 @@ func startLeader(t testing.TB, objects ...runtime.Object) *leader {
 	var err error
 	r.settings, err = loadSettings(ctx, r.client, "", r.loggers, r.metrics)
 	g.Expect(err).NotTo(HaveOccurred())
+	r.dynamic, r.metadata = dynamic.NewForConfigOrDie(&rest.Config{Host: nowhere.URL}), metadata.NewForConfigOrDie(&rest.Config{Host: nowhere.URL})
 	r.kinds, err = kube.NewOptionalKinds(&rest.Config{Host: nowhere.URL})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(r.buildHost(ctx, &rest.Config{Host: nowhere.URL})).To(Succeed())

@@ -74,7 +74,7 @@ func TestWithARealPrometheus(t *testing.T) {
 		"load.memoryCeiling":     "90",
 	}})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	s := Settings(loaded.Load)
+	s := loaded.Load
 	c := newCluster(t, s, 3, &rest.Config{})
 
 	c.Eventually(func() []float64 {
