@@ -36,7 +36,7 @@ type Failure struct {
 	Cause  string
 	// Cancelled is set if Bridle ended the attempt itself.
 	Cancelled bool
-	// Outage is set if the API server could not be reached.
+	// Outage is set if the API server could not be reached, or was overloaded.
 	Outage bool
 	// Began is when the attempt did.
 	Began time.Time

@@ -86,9 +86,14 @@ func (a *attempt) failure(step cache.Step, status *fwk.Status) *cache.Failure {
 		return failure
 	}
 	failure.Plugin, failure.Cause = blame(status)
-	_, unreachable := errors.AsType[*url.Error](status.AsError())
-	failure.Outage = a.outage || unreachable
+	failure.Outage = a.outage || unavailable(status.AsError())
 	return failure
+}
+
+// unavailable reports whether the API server was out of reach, or has said that it cannot serve anyone just now.
+func unavailable(err error) bool {
+	_, unreachable := errors.AsType[*url.Error](err)
+	return unreachable || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err)
 }
 
 // blame returns the plugin behind a status and what it said. For most errors the

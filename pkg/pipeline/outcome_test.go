@@ -3,9 +3,14 @@ package pipeline
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
 func TestBlame(t *testing.T) {
@@ -28,6 +33,20 @@ func TestBlame(t *testing.T) {
 	} {
 		if plugin, cause := blame(test.status); plugin != test.plugin || cause != test.cause {
 			t.Errorf("%s: got %q, %q, want %q, %q", name, plugin, cause, test.plugin, test.cause)
+		}
+	}
+}
+
+func TestAnOverloadedAPIServerIsNoFaultOfTheNode(t *testing.T) {
+	for code, want := range map[int]bool{
+		http.StatusServiceUnavailable: true, http.StatusTooManyRequests: true, http.StatusGatewayTimeout: true,
+		// A webhook that refuses or fails for one node gives these.
+		http.StatusForbidden: false, http.StatusInternalServerError: false,
+	} {
+		answer := apierrors.NewGenericServerResponse(code, http.MethodPost, schema.GroupResource{}, "", "", 0, false)
+		failure := (&attempt{ctx: t.Context()}).failure(cache.StepBind, fwk.AsStatus(fmt.Errorf("binding: %w", answer)))
+		if failure.Outage != want {
+			t.Errorf("status %d is an outage: %t, want %t", code, failure.Outage, want)
 		}
 	}
 }
