@@ -96,6 +96,12 @@ func (c *connection) queues(ctx context.Context) ([]api.QueueStatus, error) {
 	return readQueues(list.Items)
 }
 
+// lacksQueue reports whether the Queue objects show that there is no queue of a path. Without them, it cannot tell.
+func (c *connection) lacksQueue(ctx context.Context, path string) bool {
+	queues, err := c.queues(ctx)
+	return err == nil && len(queues) > 0 && !slices.ContainsFunc(queues, func(q api.QueueStatus) bool { return q.Path == path })
+}
+
 // readQueues puts each queue before those below it. It leaves out objects that the scheduler has not made, and is about to delete.
 func readQueues(objects []unstructured.Unstructured) ([]api.QueueStatus, error) {
 	var queues []api.QueueStatus

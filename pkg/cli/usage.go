@@ -66,6 +66,9 @@ func (p *plugin) usageCommand() *cobra.Command {
 			return err
 		}
 		report, err := c.usage(command.Context(), query)
+		if err == nil && len(report.hours) == 0 {
+			err = c.checkQueue(command.Context(), query.queue)
+		}
 		if err != nil {
 			return err
 		}
@@ -108,10 +111,25 @@ func parseDay(text string, now time.Time) (time.Time, error) {
 			return now.UTC().AddDate(0, 0, -int(count)*days).Truncate(day), nil
 		}
 	}
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+	if count, found := strings.CutSuffix(strings.ToLower(text), "m"); found && count != "" && strings.Trim(count, "0123456789") == "" {
+		return time.Time{}, fmt.Errorf("%q could be minutes or months, and usage is kept by day: give days such as 30d, or a date such as 2026-01-31", text)
+	}
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 && strings.HasSuffix(text, "h") {
 		return now.Add(-ago).UTC().Truncate(day), nil
 	}
 	return time.Time{}, fmt.Errorf("%q is neither a date such as 2026-01-31 nor a time ago such as 30d, 2w or 12h", text)
+}
+
+// checkQueue fails for a queue that neither exists nor has usage on any day, as one that was removed may have.
+func (c *connection) checkQueue(ctx context.Context, path string) error {
+	if !c.lacksQueue(ctx, path) {
+		return nil
+	}
+	ever, err := c.usage(ctx, usageQuery{last: time.Now(), by: []string{byQueue}, queue: path})
+	if err == nil && len(ever.hours) == 0 {
+		return fmt.Errorf("there is no queue %s, and no usage of one is stored", path)
+	}
+	return err
 }
 
 func (c *connection) usage(ctx context.Context, query usageQuery) (*usageReport, error) {

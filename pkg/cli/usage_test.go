@@ -15,6 +15,7 @@ func TestDaysAreInUTC(t *testing.T) {
 	for text, want := range map[string]string{
 		"0d": "2026-03-01", "30d": "2026-01-30", "2w": "2026-02-15", "16h": "2026-03-01", "17h": "2026-02-28", "2025-12-31": "2025-12-31",
 		"": "", "d": "", "30": "", "-1d": "", "-1h": "", "1.5d": "", "99999999999d": "", "2026-02-30": "", "yesterday": "",
+		"1m": "", "6M": "", "30s": "",
 	} {
 		got := ""
 		if day, err := parseDay(text, now); err == nil {

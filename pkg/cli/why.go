@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bridle-scheduler/bridle/internal/api"
 )
@@ -41,15 +38,22 @@ A job's name is one that "jobs" lists, or that of a Job, a Deployment, a PodGrou
 		answer, err := c.ask(command.Context(), api.QuestionSpec{Why: &question})
 		if err != nil {
 			return err
-		} else if answer.Why == nil {
-			return c.explainUnknown(command.Context(), question)
 		}
-		return show(p.Out, o, answer.Why, func() error {
-			s := &sheet{now: answer.Time.Time, wide: o.wide()}
-			s.explanation(question, answer.Why)
+		s := &sheet{now: answer.Time.Time, wide: o.wide()}
+		write := func() error {
 			_, err := io.WriteString(p.Out, s.String())
 			return err
-		})
+		}
+		if answer.Why != nil {
+			s.explanation(question, answer.Why)
+			return show(p.Out, o, answer.Why, write)
+		}
+		absent, err := c.explainAbsence(command.Context(), question)
+		if err != nil {
+			return err
+		}
+		s.absence(question, absent)
+		return show(p.Out, o, absent, write)
 	}
 	return command
 }
@@ -66,36 +70,15 @@ func parseSubject(subject string) (api.WhyQuestion, error) {
 	return api.WhyQuestion{Name: name, Pod: isPod}, nil
 }
 
-// explainUnknown looks, with the user's rights, for why the scheduler knows no pod of a name.
-func (c *connection) explainUnknown(ctx context.Context, q api.WhyQuestion) error {
-	name := qualified(q.Namespace, q.Name)
+func subjectOf(q api.WhyQuestion) string {
 	if q.Pod {
-		switch pod, err := c.client.CoreV1().Pods(q.Namespace).Get(ctx, q.Name, metav1.GetOptions{}); {
-		case err != nil:
-			return fmt.Errorf("%w in the namespace %s", err, q.Namespace)
-		case pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed:
-			return fmt.Errorf("pod %s has ended: %s", name, strings.TrimSpace(fmt.Sprint(pod.Status.Phase, " ", pod.Status.Reason, " ", pod.Status.Message)))
-		default:
-			return fmt.Errorf("this scheduler does not have pod %s, which names the scheduler %q", name, pod.Spec.SchedulerName)
-		}
+		return "Pod " + qualified(q.Namespace, q.Name)
 	}
-	switch job, err := c.client.BatchV1().Jobs(q.Namespace).Get(ctx, q.Name, metav1.GetOptions{}); {
-	case err != nil:
-		return fmt.Errorf("no running or waiting pod in the namespace %s belongs to a job %q; see: kubectl bridle jobs", q.Namespace, q.Name)
-	case job.Spec.Suspend != nil && *job.Spec.Suspend:
-		return fmt.Errorf("job %s is suspended, so it has no pods", name)
-	case job.Status.Active > 0:
-		return fmt.Errorf("this scheduler does not have the pods of job %s, whose template names the scheduler %q", name, job.Spec.Template.Spec.SchedulerName)
-	default:
-		return fmt.Errorf("job %s has no running or waiting pod (%d have succeeded, %d have failed); see: kubectl describe job %s", name, job.Status.Succeeded, job.Status.Failed, q.Name)
-	}
+	return "Job " + qualified(q.Namespace, q.Name)
 }
 
 func (s *sheet) explanation(q api.WhyQuestion, e *api.Explanation) {
-	subject, j := "Job "+qualified(q.Namespace, q.Name), e.Job
-	if q.Pod {
-		subject = "Pod " + qualified(q.Namespace, q.Name)
-	}
+	subject, j := subjectOf(q), e.Job
 	if j == nil {
 		s.headline("%s was preempted, and has gone.", subject)
 	} else {

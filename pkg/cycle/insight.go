@@ -36,6 +36,16 @@ func (c *Cycle) PreemptsAt(u *cache.Unit) time.Time {
 	return time.Time{}
 }
 
+// KeepsOut reports whether a hold applies to a unit. For one of another queue it goes by the last turn and by core's order.
+func (c *Cycle) KeepsOut(h *cache.Hold, u *cache.Unit) bool {
+	t := turn{Cycle: c, unit: u, queue: c.core.QueueOf(u.App)}
+	if c.core.QueueOf(h.Unit.App) != t.queue && h.Kind == cache.Draining {
+		// A turn would count the holds' overtakers, and keep that count.
+		return slices.Contains(u.Why().KeptOutBy, h) || c.core.Before(h.Unit, u)
+	}
+	return t.keptOutBy(h)
+}
+
 // InTheWay returns the pods that a unit's hold waits for, or has waited for in vain, oldest first.
 func (c *Cycle) InTheWay(u *cache.Unit) []*cache.Pod {
 	h, pods := u.Hold, u.Why().InTheWay

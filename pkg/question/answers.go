@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -23,8 +24,12 @@ func (s *Server) jobs(ctx context.Context, a *asker, q api.JobsQuestion) (*api.J
 		}
 	}
 	var jobs iter.Seq[api.Job]
-	if err := s.onLoop(ctx, func() { jobs = s.Reporter.Jobs(q.Queue) }); err != nil {
+	var known bool
+	if err := s.onLoop(ctx, func() { jobs, known = s.Reporter.Jobs(q.Queue), q.Queue == "" || s.Reporter.HasQueue(q.Queue) }); err != nil {
 		return nil, err
+	}
+	if !known {
+		return nil, fmt.Errorf("there is no queue %s", q.Queue)
 	}
 	list, others, hide, room := &api.JobList{}, map[string]api.JobTotals{}, s.censorFor(ctx, a), maxAnswerBytes
 	for job := range jobs {

@@ -2,7 +2,9 @@ package report
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 	quota "k8s.io/apiserver/pkg/quota/v1"
@@ -23,7 +25,7 @@ func (r *Reporter) advise(w *api.Wait, u *cache.Unit) []string {
 		return []string{"Wait. If this lasts, read the events of the pod and of its claims."}
 	case kind == cache.CauseUnknown && w.Limit == nil:
 		return []string{"Ask again in a moment. It has not had its turn yet."}
-	case kind == cache.CauseGate && w.Message == "":
+	case kind == cache.CauseGate && strings.HasPrefix(w.Message, waitingForGates):
 		return []string{"Remove its spec.schedulingGates, or have their controller do so."}
 	case kind == cache.CauseGate, kind == cache.CauseError:
 		return []string{"Correct what the message names."}
@@ -31,14 +33,51 @@ func (r *Reporter) advise(w *api.Wait, u *cache.Unit) []string {
 		return []string{"Wait. It has its room."}
 	case u == nil:
 		return []string{"Create the PodGroup, or the pods, that its gang lacks."}
+	case w.Limit != nil && w.Never && r.outgrowsNodes(u):
+		return append(r.adviseOnNodes(w, u), "It must then also fit under "+w.Limit.String()+".")
 	case w.Limit != nil:
 		return append(adviseOnLimit(w), r.adviseOnPreemption(w, u)...)
-	case w.Never && w.Nodes.Total > 0:
-		return []string{fmt.Sprintf("Ask for %s less for a pod, or add a larger node.", api.Text(w.Nodes.Items[0].Lacks))}
 	case w.Never:
-		return []string{"Change what the message names in the pods, ask for fewer, or add nodes that suit them."}
+		return r.adviseOnNodes(w, u)
 	default:
 		return append(r.adviseOnRoom(w, u), r.adviseOnPreemption(w, u)...)
+	}
+}
+
+// adviseOnNodes is for a unit that even empty nodes would not take.
+func (r *Reporter) adviseOnNodes(w *api.Wait, u *cache.Unit) []string {
+	m, nodes := r.unplaced(u), r.nodes()
+	claim := regexp.MustCompile(`persistentvolumeclaim ("[^"]+") not found`).FindStringSubmatch(w.Message)
+	unoffered, uncordon := r.unoffered(m), r.adviseOnCordons(m, true)
+	switch {
+	case claim != nil:
+		return []string{"Create the PersistentVolumeClaim " + claim[1] + ", or correct its name."}
+	case strings.Contains(strings.ToLower(w.Message), "persistentvolumeclaim"):
+		return []string{"Read the events of its PersistentVolumeClaims, and see that they are bound."}
+	case len(nodes) == 0:
+		return []string{"Add nodes that suit it."}
+	case len(unoffered) > 0:
+		return []string{"No node has " + strings.Join(unoffered, " or ") + ". Correct the name, or add nodes that have it."}
+	case w.Nodes.Total > 0:
+		return append(uncordon, fmt.Sprintf("Ask for %s less for a pod, or add a larger node.", api.Text(w.Nodes.Items[0].Lacks)))
+	case uncordon != nil && len(u.Members) == 1:
+		return uncordon
+	case !slices.ContainsFunc(nodes, func(n *cache.Node) bool { return selects(m, n.Object) }):
+		return append(uncordon, "Change its node selector, affinity or tolerations, or add nodes that match them.")
+	default:
+		return append(uncordon, "Change what the message names in the pods, ask for fewer, or add nodes that suit them.")
+	}
+}
+
+func (r *Reporter) adviseOnCordons(m *cache.Member, never bool) []string {
+	const named = 5
+	switch nodes := r.cordoned(m, never); {
+	case len(nodes) == 0:
+		return nil
+	case len(nodes) > named:
+		return []string{fmt.Sprintf("Uncordon %s and %d more.", strings.Join(nodes[:named], ", "), len(nodes)-named)}
+	default:
+		return []string{"Uncordon " + strings.Join(nodes, ", ") + "."}
 	}
 }
 
@@ -77,8 +116,13 @@ func (r *Reporter) adviseOnRoom(w *api.Wait, u *cache.Unit) (help []string) {
 	if w.Ahead.Total > 0 {
 		help = append(help, "Give it a higher priority than the jobs ahead of it.")
 	}
-	if w.Nodes.Total > 0 && w.Hold == nil && len(u.Members) == 1 {
-		nearest := w.Nodes.Items[0]
+	help = append(help, r.adviseOnCordons(r.unplaced(u), false)...)
+	// What is freed goes to the jobs ahead, and on a held node to the holder.
+	open := func(s api.Shortfall) bool {
+		return !slices.ContainsFunc(r.cycle.Cache().Node(s.Node).Held, func(held *cache.HeldRoom) bool { return r.cycle.KeepsOut(held.Hold, u) })
+	}
+	if at := slices.IndexFunc(w.Nodes.Items, open); at >= 0 && w.Ahead.Total == 0 && w.Hold == nil && len(u.Members) == 1 {
+		nearest := w.Nodes.Items[at]
 		return append(help, fmt.Sprintf("Free %s on %s, or add a node.", api.Text(nearest.Lacks), nearest.Node))
 	}
 	return append(help, "Add nodes that suit it.")

@@ -67,7 +67,7 @@ func (r *Reporter) describeOutcome(o *cycle.Outcome) api.Fit {
 	}
 	switch {
 	case o.Rejection != nil:
-		fit.Rejection = brief(o.Rejection.Error())
+		fit.Rejection = brief(o.Rejection.Error() + r.noteOnQueue(first.App, o.Rejection))
 	case o.Cause.Kind != "":
 		fit.Wait = r.explainWait(nil, o.Cause)
 	case o.Rest != nil && !o.CutShort:
@@ -81,11 +81,24 @@ func (r *Reporter) describeOutcome(o *cycle.Outcome) api.Fit {
 	return fit
 }
 
+// noteOnQueue names the queue that an application asks for, which core leaves out when no placement rule takes it.
+func (r *Reporter) noteOnQueue(app *cache.Application, rejection error) string {
+	if app.Queue == "" || !strings.Contains(rejection.Error(), "no placement rule matched") {
+		return ""
+	}
+	note, path := ". It asks for the queue "+app.Queue, strings.ToLower(app.Queue)
+	if !r.HasQueue(path) && !r.HasQueue(api.RootQueue+"."+path) {
+		return note + ", which does not exist"
+	}
+	return note + ", which must be an active leaf whose ACL admits user " + userOf(app)
+}
+
 // restOnly is for pods of which some would start. The unit that was refused has those too, which must not count against the others.
 func (r *Reporter) restOnly(fit *api.Fit, refused *cache.Unit) {
 	w := fit.Wait
 	w.Never, w.Nodes = false, api.Some[api.Shortfall]{}
-	if _, reason, found := strings.Cut(w.Message, " members fit: 1 "); found {
+	if _, counted, found := strings.Cut(w.Message, " members fit: "); found {
+		_, reason, _ := strings.Cut(counted, " ") // The count includes the pods that would start by preempting.
 		w.Message = "No node would be left for the next pod: " + reason
 	}
 	if w.Limit != nil {

@@ -3,8 +3,8 @@ package report
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -77,6 +77,8 @@ func newJob(c *core.Core, key JobKey, pods []*cache.Pod) *job {
 		first, j.cause = j.speaker, j.speaker.Cause
 		if j.cause.Kind = cmp.Or(j.cause.Kind, cache.CauseUnknown); first.Node != nil && j.cause.Kind != cache.CauseBinding {
 			j.cause = cache.Cause{Kind: cache.CauseBinding, Message: "It is being bound to node " + first.Node.Name}
+		} else if j.cause.Kind == cache.CauseGate && len(first.Object.Spec.SchedulingGates) > 0 {
+			j.cause.Message = waitingForGates + gatesOf(first.Object)
 		}
 	}
 	if first.App != nil {
@@ -86,6 +88,16 @@ func newJob(c *core.Core, key JobKey, pods []*cache.Pod) *job {
 		j.asks, j.latestStart = j.asks.Max(u.Least), latestStart(u.Hold) // A gang also waits for the members that it lacks.
 	}
 	return j
+}
+
+const waitingForGates = "Waiting for its scheduling gates: "
+
+func gatesOf(pod *v1.Pod) string {
+	var names []string
+	for _, gate := range pod.Spec.SchedulingGates {
+		names = append(names, strconv.Quote(gate.Name))
+	}
+	return strings.Join(names, ", ")
 }
 
 func (j *job) add(c *core.Core, p *cache.Pod) {
@@ -105,7 +117,7 @@ func (j *job) add(c *core.Core, p *cache.Pod) {
 		return
 	}
 	switch u := p.Unit; {
-	case u != nil && u != j.unit && u.Waiting() && c.QueueOf(u.App) != nil && (j.unit == nil || c.Before(u, j.unit)):
+	case u != nil && u != j.unit && u.Waiting() && c.QueueOf(u.App) != nil && (j.unit == nil || leads(c, u, j.unit)):
 		j.unit, j.speaker = u, p
 	case j.speaker == nil, (j.unit == nil || u == j.unit) && cache.ByAge(p, j.speaker) < 0:
 		j.speaker = p
@@ -128,42 +140,40 @@ func latestStart(h *cache.Hold) (latest time.Time) {
 	return cmp.Or(h.WholeBy, latest)
 }
 
-// lineUp sums up the jobs of the chosen pods, and gives each its place in its queue.
-func (r *Reporter) lineUp(chosen func(*cache.Pod) bool) []*job {
-	c, pods := r.cycle.Core(), map[JobKey][]*cache.Pod{}
+// jobsOf sums up the jobs of the chosen pods.
+func (r *Reporter) jobsOf(chosen func(*cache.Pod) bool) (jobs []*job) {
+	pods := map[JobKey][]*cache.Pod{}
 	for p := range r.cycle.Cache().Ours() {
 		if chosen(p) {
 			key := JobOf(p)
 			pods[key] = append(pods[key], p)
 		}
 	}
-	var jobs []*job
-	lines := map[string][]*job{}
 	for key, its := range pods {
-		j := newJob(c, key, its)
-		if jobs = append(jobs, j); j.unit != nil {
-			lines[j.queue] = append(lines[j.queue], j)
-		}
-	}
-	for line := range maps.Values(lines) {
-		slices.SortFunc(line, func(a, b *job) int {
-			if c.Before(a.unit, b.unit) {
-				return -1
-			}
-			return +1
-		})
-		for i, j := range line {
-			j.place = i + 1
-		}
+		jobs = append(jobs, newJob(r.cycle.Core(), key, its))
 	}
 	return jobs
+}
+
+// HasQueue reports whether core has a queue of that path.
+func (r *Reporter) HasQueue(path string) bool {
+	return slices.ContainsFunc(r.cycle.Core().Tree(), func(q core.QueueState) bool { return q.Path == path })
 }
 
 // Jobs returns those in a queue and below it, or in any if it is empty. The heads of all lines come before
 // their tails, so the list may be cut. It is a copy, which any goroutine may read, and reading does most of the work.
 func (r *Reporter) Jobs(queue string) iter.Seq[api.Job] {
 	c, below := r.cycle.Core(), queue+"."
-	jobs := r.lineUp(func(p *cache.Pod) bool { return queue == "" || strings.HasPrefix(queueOf(c, p)+".", below) })
+	jobs := r.jobsOf(func(p *cache.Pod) bool { return queue == "" || strings.HasPrefix(queueOf(c, p)+".", below) })
+	lines := map[string][]*job{}
+	for _, j := range jobs {
+		if j.unit != nil {
+			lines[j.queue] = append(lines[j.queue], j)
+		}
+	}
+	for _, line := range lines {
+		r.sortLine(line)
+	}
 	return func(yield func(api.Job) bool) {
 		slices.SortFunc(jobs, func(a, b *job) int {
 			return cmp.Or(cmp.Compare(a.place, b.place), a.created.Compare(b.created), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))

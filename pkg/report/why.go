@@ -13,13 +13,15 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/cycle"
-	"github.com/bridle-scheduler/bridle/pkg/placement"
 )
 
 // Why explains a pod or a job from the verdict of its last turn, and plans nothing. It returns nil if there is none of that name.
 func (r *Reporter) Why(q api.WhyQuestion) *api.Explanation {
 	key, pods := r.find(q)
-	evictions := slices.DeleteFunc(slices.Clone(r.cycle.Evictions()), func(e cycle.Eviction) bool { return !goesBy(e.Pod, q) })
+	evictions := slices.DeleteFunc(slices.Clone(r.cycle.Evictions()), func(e cycle.Eviction) bool {
+		namesake := len(pods) > 0 && key.kind != "Pod" && key.kind != "application" && controllerOf(e.Pod) == JobKey{q.Namespace, "Pod", q.Name}
+		return !goesBy(e.Pod, q) || (namesake && workload.GroupOf(e.Pod).Name != q.Name)
+	})
 	if len(pods)+len(evictions) == 0 {
 		return nil
 	}
@@ -64,7 +66,12 @@ func (r *Reporter) find(q api.WhyQuestion) (key JobKey, pods []*cache.Pod) {
 	}
 	switch {
 	case len(listed) > 0:
-		return JobOf(slices.MinFunc(listed, cache.ByAge)), listed
+		// Jobs of several kinds may share a name. A bare pod comes last, since pod/NAME finds it.
+		if slices.ContainsFunc(listed, func(p *cache.Pod) bool { return JobOf(p).kind != "Pod" }) {
+			listed = slices.DeleteFunc(listed, func(p *cache.Pod) bool { return JobOf(p).kind == "Pod" })
+		}
+		key = JobOf(slices.MinFunc(listed, cache.ByAge))
+		return key, slices.DeleteFunc(listed, func(p *cache.Pod) bool { return JobOf(p) != key })
 	case q.Pod:
 		return JobKey{q.Namespace, "Pod", q.Name}, pods
 	default:
@@ -116,6 +123,8 @@ func (r *Reporter) explainWait(u *cache.Unit, cause cache.Cause) *api.Wait {
 		if d := v.Diagnosis; d != nil && w.Limit == nil {
 			w.Never = d.Never || v.Hopeless
 			w.Nodes = r.shortfalls(u, w.Never)
+		} else if w.Limit != nil && r.outgrowsNodes(u) {
+			w.Never, w.Nodes = true, r.shortfalls(u, true)
 		}
 		if w.Never {
 			w.NoPreemption, w.PreemptsAt = "", nil
@@ -123,17 +132,6 @@ func (r *Reporter) explainWait(u *cache.Unit, cause cache.Cause) *api.Wait {
 	}
 	w.Help = r.advise(w, u)
 	return w
-}
-
-// ahead returns the other jobs that are before a unit in its queue.
-func (r *Reporter) ahead(u *cache.Unit) []*job {
-	c, own := r.cycle.Core(), JobOf(u.First)
-	queue := c.QueueOf(u.App)
-	jobs := slices.DeleteFunc(r.lineUp(func(p *cache.Pod) bool { return c.QueueOf(p.App) == queue }), func(j *job) bool {
-		return j.unit == nil || j.JobKey == own || !c.Before(j.unit, u)
-	})
-	slices.SortFunc(jobs, func(a, b *job) int { return a.place - b.place })
-	return jobs
 }
 
 // holders returns the units whose holds still keep a unit out.
@@ -160,38 +158,4 @@ func (r *Reporter) limitOf(u *cache.Unit) (_ *api.Limit, never bool) {
 	most, used := simulation.Bounds(e.Limit)
 	limit.Max, limit.Used, limit.Asks = only(e.Resources, most).List(), only(e.Resources, used).List(), only(e.Resources, size).List()
 	return limit, size.Above(most) != nil
-}
-
-// shortfalls returns what the nodes that a unit selects lack for a member that has found none. If
-// it can never fit, that is what they would lack even if they were empty.
-func (r *Reporter) shortfalls(u *cache.Unit, never bool) api.Some[api.Shortfall] {
-	type shortfall struct {
-		node     string
-		lacks    workload.Resources
-		distance float64
-	}
-	d := u.Why().Diagnosis
-	m := u.Members[max(0, slices.IndexFunc(u.Members, func(m *cache.Member) bool { _, unplaced := d.Unplaced[m.Pod]; return unplaced }))]
-	alone, size := &cache.Unit{Members: []*cache.Member{m}}, m.Least()
-	var all []shortfall
-	for n := range r.cycle.Cache().Nodes() {
-		room, usable := n.Free, d.Usable.Has(n)
-		if never {
-			room, usable = n.Capacity, placement.CouldUse(alone, n.Object)
-		}
-		if !usable || size.FitsIn(room) {
-			continue
-		}
-		s := shortfall{node: n.Name, lacks: workload.Resources{}}
-		for name, needed := range size {
-			if short := needed - max(0, room[name]); short > 0 {
-				s.lacks[name], s.distance = short, s.distance+float64(short)/float64(needed)
-			}
-		}
-		all = append(all, s)
-	}
-	slices.SortFunc(all, func(a, b shortfall) int {
-		return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(a.node, b.node))
-	})
-	return some(all, func(s shortfall) api.Shortfall { return api.Shortfall{Node: s.node, Lacks: s.lacks.List()} })
 }
