@@ -79,5 +79,14 @@ var _ = Describe("kubectl bridle", Label("kubectl"), func() {
 		})
 		awaitRight("finance", api.UserUsage.Plural())
 		playTranscript("usage.txt")
+
+		By("telling a queue that was removed from one that never was")
+		gone := api.NewUsage(api.QueueUsage, time.Now().UTC().AddDate(0, 0, -7), 3)
+		gone.CountedUntil.Time, gone.Totals = time.Now().AddDate(0, 0, -7), []api.Total{{Queue: "root.gone", Seconds: map[string]float64{"cpu": 3600}}}
+		cluster.Create(inInstallation(gone))
+		cluster.StartScheduler()
+		Eventually(ask("bridle usage --queue=never")).Should(HavePrefix("error: there is no queue root.never"))
+		Expect(ask("bridle usage --queue=gone")()).To(MatchRegexp(`root.gone +1.00 `))
+		Expect(ask("bridle usage --queue=gone --since=1d")()).To(HavePrefix("No usage is stored"))
 	})
 })
