@@ -25,5 +25,10 @@ func (q *Queue) shareWithout(less workload.Resources) float64 {
 	if q.readUsage(); less.IsZero() {
 		return q.share
 	}
-	return fairShare(resources.Sub(q.object.GetAllocatedResource(), toCore(less)), q.guaranteed, q.object.GetFairMaxResource())
+	// A queue's hold is compared with every unit that wants its nodes.
+	if !less.Equal(q.discount) {
+		q.discount = less
+		q.discountedShare = fairShare(resources.Sub(q.object.GetAllocatedResource(), toCore(less)), q.guaranteed, q.object.GetFairMaxResource())
+	}
+	return q.discountedShare
 }

@@ -48,6 +48,9 @@ type Queue struct {
 	known bool
 	used  workload.Resources
 	share float64
+	// discountedShare is its share without discount, which is nil if that is unknown.
+	discount        workload.Resources
+	discountedShare float64
 
 	turns queueTurns
 }
@@ -122,7 +125,7 @@ func (q *Queue) readUsage() {
 	}
 }
 
-func (q *Queue) usageChanged() { q.known, q.turns.known = false, false }
+func (q *Queue) usageChanged() { q.known, q.turns.known, q.discount = false, false, nil }
 
 func (q *Queue) readSettings() {
 	object := q.object

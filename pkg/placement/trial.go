@@ -245,6 +245,12 @@ func (t *Trial) noteHolds(n *cache.Node) {
 	}
 }
 
+// WithRoom returns those of some nodes that have a size free.
+func (t *Trial) WithRoom(nodes []*cache.Node, size workload.Resources) iter.Seq[*cache.Node] {
+	list := amounts(size)
+	return filtered(slices.Values(nodes), func(n *cache.Node) bool { return t.hasRoom(n, list) })
+}
+
 // Short returns how much more of a resource a node would need to have free for an amount.
 func (t *Trial) Short(n *cache.Node, name string, needed int64) int64 {
 	if needed <= 0 {

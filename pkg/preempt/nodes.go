@@ -140,20 +140,26 @@ func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.
 
 // bestByCount returns the option that adds least harm, and the first node's among equals. It fills in those that it works out.
 func (s *search) bestByCount(t *placement.Trial, m *placement.Try, size workload.Resources, nodes []*cache.Node, options map[*cache.Node]*option, prune bool) (best *option) {
+	optionOn := func(n *cache.Node) *option {
+		if _, known := options[n]; !known {
+			if options[n] = nil; s.unit.Verdict.Diagnosis.Usable.Has(n) && size.FitsIn(n.Capacity) && m.CouldUse(n) {
+				options[n] = s.optionByCount(t, n, size)
+			}
+		}
+		return options[n]
+	}
+	// A node whose room is only held, or is about to be free, needs no victim.
+	for n := range t.WithRoom(nodes, size) {
+		if o := optionOn(n); o != nil && len(o.victims) == 0 {
+			return o
+		}
+	}
 	bestAt, resources := 0, slices.Sorted(maps.Keys(size))
 	for i := range coarseToFine(len(nodes)) {
-		n := nodes[i]
-		if best != nil && len(best.victims) == 0 && i > bestAt {
+		if _, known := options[nodes[i]]; !known && prune && s.cannotBeat(t, nodes[i], size, resources, best) {
 			continue
 		}
-		o, known := options[n]
-		if !known && prune && s.cannotBeat(t, n, size, resources, best) {
-			continue
-		}
-		if !known && s.unit.Verdict.Diagnosis.Usable.Has(n) && size.FitsIn(n.Capacity) && m.CouldUse(n) {
-			o = s.optionByCount(t, n, size)
-		}
-		if options[n] = o; o != nil && (best == nil || cmp.Or(s.harm().plus(o.adds).compare(s.harm().plus(best.adds)), i-bestAt) < 0) {
+		if o := optionOn(nodes[i]); o != nil && (best == nil || cmp.Or(s.harm().plus(o.adds).compare(s.harm().plus(best.adds)), i-bestAt) < 0) {
 			best, bestAt = o, i
 		}
 	}
