@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -18,7 +19,7 @@ import (
 
 var _ = Describe("Churn, with an application for each pod and every event refused,", Label("reliability"), func() {
 	const batch = 250
-	type footprint struct{ Pods, HeapMiB, Goroutines, Series int }
+	type footprint struct{ Pods, HeapMiB, Goroutines, Series, QueueSeries int }
 
 	// churn binds and deletes pods until the scheduler has bound so many, and measures it at rest.
 	churn := func(scheduler *harness.Scheduler, total int) footprint {
@@ -44,7 +45,12 @@ var _ = Describe("Churn, with an application for each pod and every event refuse
 			Goroutines: int(harness.Now(scheduler.Metric("go_goroutines"))),
 		}
 		for _, family := range harness.Now(scheduler.Metrics()) {
-			found.Series += len(family.GetMetric())
+			// A queue's series follow a snapshot that is some seconds old, and go with the queue, so their number is only bounded.
+			if strings.HasPrefix(family.GetName(), "bridle_queue_") {
+				found.QueueSeries += len(family.GetMetric())
+			} else {
+				found.Series += len(family.GetMetric())
+			}
 		}
 		AddReportEntry("footprint", fmt.Sprintf("%+v", found), ReportEntryVisibilityFailureOrVerbose)
 		return found
@@ -62,6 +68,7 @@ var _ = Describe("Churn, with an application for each pod and every event refuse
 		Eventually(scheduler.Metric("bridle_events_dropped_total")).ShouldNot(BeZero())
 		last := churn(scheduler, total)
 		Expect(last.Series).To(Equal(first.Series))
+		Expect(last.QueueSeries).To(BeNumerically("<", batch/2))
 		Expect(last.Goroutines).To(BeNumerically("<=", first.Goroutines+20))
 		Expect(last.HeapMiB).To(BeNumerically("<=", first.HeapMiB+4))
 	},
