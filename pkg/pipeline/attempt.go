@@ -100,7 +100,9 @@ func (a *attempt) rollBack(failure *cache.Failure) {
 		return // Another scheduler may own the pod by now.
 	}
 	if a.reserved {
-		a.regardless(func(ctx context.Context) { a.framework.RunReservePluginsUnreserve(ctx, a.state, a.Pod, a.Node) })
+		a.regardless(func(ctx context.Context) {
+			a.framework.RunReservePluginsUnreserve(kube.StartUnreserve(ctx), a.state, a.Pod, a.Node)
+		})
 	}
 	if a.assumed {
 		a.opts.Host.Forget(a.Pod)

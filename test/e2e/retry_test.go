@@ -102,6 +102,17 @@ var _ = Describe("A retry", Label("reliability"), func() {
 		Expect(cluster.Claim("gpu")()).To(harness.BeReservedFor("p"))
 	})
 
+	It("follows no write that could drop its reservation by landing late", func() {
+		cluster.Create(fixture.Node("n1"), fixture.GPUClass(), fixture.GPUs("n1", 1), fixture.Claim("gpu").GPUs(1))
+		cluster.StartScheduler()
+		bind := refuse(faults.Binds().Times(1))
+		unversioned := cluster.Faults().Record(faults.Requests("patch", "resourceclaims/status"))
+		cluster.Create(fixture.Pod("p").Claim("gpu"))
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning("n1"))
+		Expect(bind.Hits()).To(Equal(1))
+		Expect(unversioned.Hits()).To(BeZero())
+	})
+
 	It("gives no other pod a device whose allocation may have been written", func() {
 		cluster.Create(fixture.Node("n1"), fixture.GPUClass(), fixture.GPUs("n1", 2), fixture.Claim("a").GPUs(1), fixture.Claim("b").GPUs(1))
 		cluster.StartScheduler()
