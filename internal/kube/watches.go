@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -13,6 +14,10 @@ import (
 // redialInterval replaces an informer's back-off, which outlasts an outage by up to 30 seconds.
 const redialInterval = 500 * time.Millisecond
 
+// watchBuffer is how much of a watch is read at a time. The decoder asks for one object after another,
+// and HTTP/2 would answer every few of them with a write of its own.
+const watchBuffer = 128 << 10
+
 // An informer resumes a watch that merely ends, but lists again after an error.
 var errRelist = errors.New("the watch has fallen behind the API server")
 
@@ -24,7 +29,8 @@ type watches struct {
 
 // watch is the body of the reply to one.
 type watch struct {
-	io.ReadCloser
+	body     io.Closer
+	buffered *bufio.Reader
 	all      *watches
 	resource string
 	ctx      context.Context
@@ -58,7 +64,8 @@ func (ws *watches) dial(next http.RoundTripper, request *http.Request) (*http.Re
 		}
 		response, err = next.RoundTrip(request)
 	}
-	w.ReadCloser, response.Body = response.Body, w
+	w.body, w.buffered = response.Body, bufio.NewReaderSize(response.Body, watchBuffer)
+	response.Body = w
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	ws.open[w] = struct{}{}
@@ -66,7 +73,7 @@ func (ws *watches) dial(next http.RoundTripper, request *http.Request) (*http.Re
 }
 
 func (w *watch) Read(buffer []byte) (int, error) {
-	n, err := w.ReadCloser.Read(buffer)
+	n, err := w.buffered.Read(buffer)
 	if err != nil && errors.Is(context.Cause(w.ctx), errRelist) {
 		err = errRelist
 	}
@@ -78,5 +85,5 @@ func (w *watch) Close() error {
 	w.all.mu.Lock()
 	delete(w.all.open, w)
 	w.all.mu.Unlock()
-	return w.ReadCloser.Close()
+	return w.body.Close()
 }
