@@ -139,6 +139,9 @@ func NamePods(pods []*Pod) string {
 // Pod returns the pod with that UID, or nil.
 func (c *Cache) Pod(uid types.UID) *Pod { return c.pods[uid] }
 
+// PodCount returns how many pods there are, of all schedulers.
+func (c *Cache) PodCount() int { return len(c.pods) }
+
 // ByAge orders pods from the oldest to the youngest.
 func ByAge(a, b *Pod) int {
 	return cmp.Or(a.Object.CreationTimestamp.Compare(b.Object.CreationTimestamp.Time), cmp.Compare(a.Arrival, b.Arrival))

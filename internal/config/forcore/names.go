@@ -97,6 +97,9 @@ func OriginalGroups(groups []string) []string {
 
 // Original returns the name in Kubernetes of a user or group of core.
 func Original(spelled string) string {
+	if !strings.Contains(spelled, escapeStart) {
+		return spelled
+	}
 	var name strings.Builder
 	for i := 0; i < len(spelled); i++ {
 		if rest := spelled[i:]; len(rest) >= escapeLength && strings.HasPrefix(rest, escapeStart) && rest[escapeLength-1] == '_' {

@@ -73,10 +73,11 @@ func (c counts[K]) add(key K, n int64) {
 
 // Start counts the pods of a cycle that has recovered, and follows them from then on.
 func Start(c *cycle.Cycle) (*Tally, usage.Recovery) {
+	pods := c.Cache().PodCount()
 	t := &Tally{
-		cycle: c, pods: map[*cache.Pod]entry{}, queues: map[string]*totals{}, unplaced: sets.New[*cache.Pod](), offered: sets.New[string](),
+		cycle: c, pods: make(map[*cache.Pod]entry, pods), queues: map[string]*totals{}, unplaced: sets.New[*cache.Pod](), offered: sets.New[string](),
 	}
-	found := usage.Recovery{At: t.now(), Pods: sets.New[types.UID]()}
+	found := usage.Recovery{At: t.now(), Pods: make(sets.Set[types.UID], pods), Runs: make([]usage.Run, 0, pods)}
 	t.meter = usage.NewMeter(found.At)
 	t.noteOffered()
 	for p := range c.Cache().Unbound() {
@@ -86,8 +87,8 @@ func Start(c *cycle.Cycle) (*Tally, usage.Recovery) {
 	for n := range c.Cache().Nodes() {
 		for uid, p := range n.Pods {
 			found.Pods.Insert(uid)
-			if t.update(p, found.At); t.pods[p].phase == bound {
-				run := usage.Run{Account: accountOf(p, t.pods[p].queue), Size: known(p.Size, t.offered), From: usage.BoundAt(p.Object), To: found.At}
+			if e := t.update(p, found.At); e.phase == bound {
+				run := usage.Run{Account: accountOf(p, e.queue), Size: t.offeredOf(p.Size), From: usage.BoundAt(p.Object), To: found.At}
 				found.Runs = append(found.Runs, run)
 			}
 		}
@@ -106,23 +107,25 @@ func (t *Tally) podsChanged(pods []*cache.Pod) {
 	}
 }
 
-func (t *Tally) update(p *cache.Pod, now time.Time) {
+// update counts a pod as it is now, and returns how.
+func (t *Tally) update(p *cache.Pod, now time.Time) entry {
 	before, after := t.pods[p], t.entryOf(p)
 	if before.queue == after.queue && before.phase == after.phase && before.job == after.job && before.size.Equal(after.size) {
-		return
+		return after
 	}
 	if before.queue != nil {
 		t.count(p, before, now, -1)
 	}
 	if after.queue == nil {
 		delete(t.pods, p)
-		return
+		return after
 	}
 	t.pods[p] = after
 	t.count(p, after, now, +1)
 	if before.queue != nil && before.phase != bound && after.phase == bound && !p.Placeholder {
 		t.cycle.Metrics.QueueWait.WithLabelValues(after.queue.path).Observe(max(now.Sub(p.Object.CreationTimestamp.Time), 0).Seconds())
 	}
+	return after
 }
 
 // entryOf returns the zero entry for a pod that is no demand on any queue.
@@ -218,6 +221,16 @@ func (t *Tally) noteOffered() {
 	for name := range t.cycle.Core().Capacity() {
 		t.offered.Insert(name)
 	}
+}
+
+// offeredOf returns the part of a size that nodes offer, which is nearly always all of it.
+func (t *Tally) offeredOf(size workload.Resources) workload.Resources {
+	for name := range size {
+		if !t.offered.Has(name) {
+			return known(size, t.offered)
+		}
+	}
+	return size
 }
 
 // known returns a copy of some amounts with only the given names.
