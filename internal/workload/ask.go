@@ -27,10 +27,8 @@ type Ask struct {
 	// RequiredNode is the node that a DaemonSet made the pod for.
 	RequiredNode string
 	Created      time.Time
-	// Topology counts only for a pod of a gang.
-	Topology PodTopology
-	// Tags are core's allocation tags, without the one for RequiredNode.
-	Tags map[string]string
+	// Topology is nil unless the pod asks for one. It counts only for a pod of a gang.
+	Topology *PodTopology
 }
 
 // NewAsk reads a pod of this scheduler. The pod's PriorityClass may be nil.
@@ -53,8 +51,9 @@ func NewAsk(pod *v1.Pod, pc *schedulingv1.PriorityClass, opts Options) (*Ask, []
 		MayPreempt:    pod.Spec.PreemptionPolicy == nil || *pod.Spec.PreemptionPolicy != v1.PreemptNever,
 		RequiredNode:  RequiredNode(pod),
 		Created:       pod.CreationTimestamp.Time,
-		Tags:          allocationTags(pod),
-		Topology:      readTopology(pod, &w),
+	}
+	if topology := readTopology(pod, &w); topology != (PodTopology{}) {
+		ask.Topology = new(topology)
 	}
 	if ask.Placeholder || !opts.DisableGangs {
 		ask.TaskGroup = pod.Annotations[AnnotationTaskGroupName]

@@ -99,7 +99,7 @@ func TestNewAsk(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			want := &Ask{
 				Key: podUID, ApplicationID: "yunikorn-team-autogen", Namespace: "team", Name: "driver", Resources: Resources{"pods": 1},
-				Preemptible: true, MayPreempt: true, Created: time.Unix(created, 0), Tags: podTags(tc.labels),
+				Preemptible: true, MayPreempt: true, Created: time.Unix(created, 0),
 			}
 			if tc.want != nil {
 				tc.want(want)
@@ -114,6 +114,7 @@ func TestNewAsk(t *testing.T) {
 			}
 			got, warnings := NewAsk(pod, class, tc.opts)
 			expect(t, "ask", got, want)
+			expect(t, "tags", AllocationTags(pod), podTags(tc.labels))
 			expect(t, "warnings", warnings, tc.warnings)
 		})
 	}
@@ -126,9 +127,11 @@ func TestNewForeign(t *testing.T) {
 		pod.Spec = v1.PodSpec{NodeName: "n1", Priority: new(int32(3)), Containers: []v1.Container{container("a", "cpu=1")}}
 		want := &Ask{
 			Key: podUID, Namespace: "team", Name: "driver", Resources: Resources{"vcore": 1000, "pods": 1},
-			Priority: 3, Created: time.Unix(created, 0), Tags: podTags(pod.Labels),
+			Priority: 3, Created: time.Unix(created, 0),
 		}
-		want.Tags["foreign"] = kind
+		tags := podTags(pod.Labels)
+		tags["foreign"] = kind
+		expect(t, "tags of a pod of a "+owner, ForeignTags(pod), tags)
 		expect(t, "pod of a "+owner, NewForeign(pod), want)
 	}
 }

@@ -7,20 +7,24 @@ import (
 
 // NewForeign reads a pod of another scheduler. It takes room on its node, and belongs to no application.
 func NewForeign(pod *v1.Pod) *Ask {
-	foreign := &Ask{
+	return &Ask{
 		Key:       pod.UID,
 		Namespace: namespaceOf(pod),
 		Name:      pod.Name,
 		Resources: PodResources(pod),
 		Priority:  priorityOf(pod),
 		Created:   pod.CreationTimestamp.Time,
-		Tags:      allocationTags(pod),
 	}
-	foreign.Tags[sicommon.Foreign] = sicommon.AllocTypeDefault
+}
+
+// ForeignTags returns the tags of a pod that core counts on its node alone.
+func ForeignTags(pod *v1.Pod) map[string]string {
+	tags := AllocationTags(pod)
+	tags[sicommon.Foreign] = sicommon.AllocTypeDefault
 	if ownedByKind(pod, "Node") {
-		foreign.Tags[sicommon.Foreign] = sicommon.AllocTypeStatic
+		tags[sicommon.Foreign] = sicommon.AllocTypeStatic
 	}
-	return foreign
+	return tags
 }
 
 // TiedToNode reports whether a pod is a static one or a DaemonSet's, which never ends by itself.

@@ -24,8 +24,8 @@ func ownedByKind(pod *v1.Pod, kind string) bool {
 	return slices.ContainsFunc(pod.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind == kind })
 }
 
-// allocationTags returns the tags that asks and foreign pods have in common.
-func allocationTags(pod *v1.Pod) map[string]string {
+// AllocationTags returns the tags by which core shows a pod.
+func AllocationTags(pod *v1.Pod) map[string]string {
 	tags := make(map[string]string, len(pod.Labels)+4)
 	tags[tagPodNamespace] = namespaceOf(pod)
 	tags[tagPodName] = pod.Name

@@ -224,7 +224,7 @@ func (c *Cache) joinGang(p *Pod) {
 	p.Gang = g
 	if g != nil {
 		c.gangs[g], g.Pods[p.Key] = struct{}{}, p
-		g.hasTopology = g.hasTopology || p.Topology != workload.PodTopology{}
+		g.hasTopology = g.hasTopology || p.Topology != nil
 		p.Group = g.groupOf(p)
 	}
 	switch {

@@ -3,6 +3,8 @@ package cache
 import (
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
@@ -56,10 +58,11 @@ func (u *Unit) Localities() []Locality {
 	var asked []workload.PodTopology
 	sets, first := map[workload.PodTopology][]*Pod{}, g.oldestRealPod()
 	for _, p := range pods {
-		topology := p.Topology
-		if p.Placeholder && topology == (workload.PodTopology{}) && first != nil {
-			topology = first.Topology
+		own := p.Topology
+		if p.Placeholder && own == nil && first != nil {
+			own = first.Topology
 		}
+		topology := ptr.Deref(own, workload.PodTopology{})
 		if sets[topology] == nil {
 			asked = append(asked, topology)
 		}

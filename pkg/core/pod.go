@@ -1,7 +1,6 @@
 package core
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/apache/yunikorn-core/pkg/events"
@@ -203,25 +202,18 @@ func (c *Core) message(p *cache.Pod, app *application, node string) *si.Allocati
 		AllocationKey:    string(p.Key),
 		PartitionName:    c.partition.Name,
 		NodeID:           node,
-		AllocationTags:   p.Tags,
 		ResourcePerAlloc: toSI(p.Size),
 		Priority:         p.Priority,
 	}
-	tag := func(key, value string) {
-		message.AllocationTags = maps.Clone(p.Tags)
-		message.AllocationTags[key] = value
+	if app == nil {
+		message.AllocationTags = workload.ForeignTags(p.Object)
+		return message
 	}
-	switch {
-	case p.Foreign():
-	case app == nil:
-		tag(sicommon.Foreign, sicommon.AllocTypeDefault)
-	default:
-		message.ApplicationID, message.Originator = app.id, p.App.Originator(p)
-		message.TaskGroupName, message.Placeholder = p.TaskGroup, p.Placeholder
-		message.PreemptionPolicy = &si.PreemptionPolicy{AllowPreemptSelf: p.Preemptible, AllowPreemptOther: p.MayPreempt}
-		if p.RequiredNode != "" {
-			tag(sicommon.DomainYuniKorn+sicommon.KeyRequiredNode, p.RequiredNode)
-		}
+	message.ApplicationID, message.Originator = app.id, p.App.Originator(p)
+	message.TaskGroupName, message.Placeholder = p.TaskGroup, p.Placeholder
+	message.PreemptionPolicy = &si.PreemptionPolicy{AllowPreemptSelf: p.Preemptible, AllowPreemptOther: p.MayPreempt}
+	if message.AllocationTags = workload.AllocationTags(p.Object); p.RequiredNode != "" {
+		message.AllocationTags[sicommon.DomainYuniKorn+sicommon.KeyRequiredNode] = p.RequiredNode
 	}
 	return message
 }
