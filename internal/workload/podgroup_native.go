@@ -98,14 +98,7 @@ func Workloads135() schema.GroupVersionResource {
 }
 
 // TrimToWorkloadRef cuts a pod of Kubernetes 1.35 down to the field that no typed client can see.
-func TrimToWorkloadRef(pod *unstructured.Unstructured) {
-	trimmed := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"workloadRef": map[string]any{"name": NamedWorkload(pod)}}}}
-	trimmed.SetNamespace(pod.GetNamespace())
-	trimmed.SetName(pod.GetName())
-	trimmed.SetUID(pod.GetUID())
-	trimmed.SetResourceVersion(pod.GetResourceVersion())
-	pod.Object = trimmed.Object
-}
+func TrimToWorkloadRef(pod *unstructured.Unstructured) { Trim(pod, "spec.workloadRef.name") }
 
 // NamedWorkload returns the Workload that such a pod names, if any.
 func NamedWorkload(pod *unstructured.Unstructured) string {

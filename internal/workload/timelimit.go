@@ -76,15 +76,9 @@ func NewJob(object *unstructured.Unstructured) Job {
 
 // TrimJob cuts a Job down to its identity and what [NewJob] reads.
 func TrimJob(object *unstructured.Unstructured) {
-	kept := [][]string{{"metadata", "namespace"}, {"metadata", "name"}, {"metadata", "uid"}, {"metadata", "resourceVersion"}}
-	if !NewJob(object).Deadline.IsZero() {
-		kept = append(kept, []string{"spec", "activeDeadlineSeconds"}, []string{"status", "startTime"})
+	if NewJob(object).Deadline.IsZero() {
+		Trim(object)
+		return
 	}
-	trimmed := map[string]any{}
-	for _, path := range kept {
-		if value, found, _ := unstructured.NestedFieldNoCopy(object.Object, path...); found {
-			_ = unstructured.SetNestedField(trimmed, value, path...) // Nothing but maps is on the way.
-		}
-	}
-	object.Object = trimmed
+	Trim(object, "spec.activeDeadlineSeconds", "status.startTime")
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
 const (
@@ -37,14 +39,10 @@ func newInbox() *inbox {
 
 // trim leaves what the inbox reads, so that a flood of large questions takes little memory.
 func trim(q *unstructured.Unstructured) {
-	trimmed := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"asker": map[string]any{"username": askerOf(q)}}}}
-	if isAnswered(q) {
-		trimmed.Object["status"] = map[string]any{}
+	answered := isAnswered(q)
+	if workload.Trim(q, "spec.asker.username"); answered {
+		q.Object["status"] = map[string]any{}
 	}
-	trimmed.SetName(q.GetName())
-	trimmed.SetUID(q.GetUID())
-	trimmed.SetResourceVersion(q.GetResourceVersion())
-	q.Object = trimmed.Object
 }
 
 func askerOf(q *unstructured.Unstructured) string {
