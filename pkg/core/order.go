@@ -8,6 +8,7 @@ import (
 	"github.com/apache/yunikorn-core/pkg/common/resources"
 	"github.com/google/btree"
 
+	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
@@ -117,9 +118,12 @@ func (c *Core) Queued() int { return len(c.order.turns) }
 
 // Before reports whether one unit would have its turn before another, as things are now.
 // Core must have accepted both applications.
-func (c *Core) Before(a, b *cache.Unit) bool {
+func (c *Core) Before(a, b *cache.Unit) bool { return c.BeforeWithout(a, b, nil, nil) }
+
+// BeforeWithout is [Core.Before], as if the queue of each unit used that much less.
+func (c *Core) BeforeWithout(a, b *cache.Unit, aLess, bLess workload.Resources) bool {
 	one, other := c.turnOf(a), c.turnOf(b)
-	return compareTurns(&one, &other) < 0
+	return compareTurns(&one, &other, aLess, bLess) < 0
 }
 
 func (c *Core) insert(t *turn) {
@@ -209,7 +213,7 @@ func (q *Queue) first() *turn {
 	var best *Queue
 	for child := range q.turns.children {
 		t := child.first()
-		if best == nil || cmp.Or(q.compareChildren(child, best, child.turns.highest, best.turns.highest), byArrival(t, first)) < 0 {
+		if best == nil || cmp.Or(q.compareChildren(child.standing(), best.standing()), byArrival(t, first)) < 0 {
 			best, first = child, t
 		}
 		highest = max(highest, child.turns.highest)
@@ -219,7 +223,7 @@ func (q *Queue) first() *turn {
 }
 
 // compareTurns compares two units where their ways up the tree meet.
-func compareTurns(a, b *turn) int {
+func compareTurns(a, b *turn, aLess, bLess workload.Resources) int {
 	switch {
 	case a.urgent != b.urgent && a.urgent:
 		return -1
@@ -233,19 +237,24 @@ func compareTurns(a, b *turn) int {
 		return a.app.queue.compareApps(a, b)
 	}
 	parent := a.app.queue.CommonAncestor(b.app.queue)
-	one, onePriority := a.below(parent)
-	other, otherPriority := b.below(parent)
-	return cmp.Or(parent.compareChildren(one, other, onePriority, otherPriority), byArrival(a, b))
+	return cmp.Or(parent.compareChildren(a.below(parent, aLess), b.below(parent, bLess)), byArrival(a, b))
 }
 
-func (q *Queue) compareChildren(a, b *Queue, aPriority, bPriority int64) int {
-	a.readUsage()
-	b.readUsage()
-	return q.weigh(cmp.Compare(bPriority, aPriority), cmp.Compare(a.share, b.share))
+// standing is what a queue is sorted by among its siblings.
+type standing struct {
+	priority int64
+	share    float64
 }
 
-// below returns the child of a queue that a unit is under, and the priority that it shows there.
-func (t *turn) below(parent *Queue) (*Queue, int64) {
+// standing is valid after first.
+func (q *Queue) standing() standing { return standing{q.turns.highest, q.shareWithout(nil)} }
+
+func (q *Queue) compareChildren(a, b standing) int {
+	return q.weigh(cmp.Compare(b.priority, a.priority), cmp.Compare(a.share, b.share))
+}
+
+// below returns the standing, for a unit, of the child of a queue that the unit is under.
+func (t *turn) below(parent *Queue, less workload.Resources) standing {
 	q, priority := t.app.queue, int64(t.priority)
 	for q != parent {
 		priority = q.raise(priority)
@@ -254,7 +263,7 @@ func (t *turn) below(parent *Queue) (*Queue, int64) {
 		}
 		q = q.Parent
 	}
-	return q, clamp(priority)
+	return standing{clamp(priority), q.shareWithout(less)}
 }
 
 func clamp(priority int64) int64 { return min(max(priority, math.MinInt32), math.MaxInt32) }

@@ -125,6 +125,19 @@ func (q *Queue) readUsage() {
 	}
 }
 
+// shareWithout returns the share that the queue would have if it used that much less.
+func (q *Queue) shareWithout(less workload.Resources) float64 {
+	if q.readUsage(); len(less) == 0 {
+		return q.share
+	}
+	// A queue's hold is compared with every unit that wants its nodes.
+	if !maps.Equal(less, q.discount) {
+		q.discount = less
+		q.discountedShare = fairShare(resources.Sub(q.object.GetAllocatedResource(), toCore(less)), q.guaranteed, q.object.GetFairMaxResource())
+	}
+	return q.discountedShare
+}
+
 func (q *Queue) usageChanged() { q.known, q.turns.known, q.discount = false, false, nil }
 
 func (q *Queue) readSettings() {
