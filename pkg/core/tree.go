@@ -30,6 +30,12 @@ func (c *Core) Tree() []QueueState {
 	return tree
 }
 
+// HasQueue reports whether Tree has a queue of exactly that path.
+func (c *Core) HasQueue(path string) bool {
+	q := c.partition.GetQueue(path)
+	return q != nil && q.QueuePath == path
+}
+
 func appendTree(tree []QueueState, q *objects.Queue) []QueueState {
 	tree = append(tree, QueueState{
 		Path: q.QueuePath, State: q.CurrentState(), Leaf: q.IsLeafQueue(), Dynamic: !q.IsManaged(), MaxApplications: q.GetMaxApps(),

@@ -156,9 +156,7 @@ func (r *Reporter) jobsOf(chosen func(*cache.Pod) bool) (jobs []*job) {
 }
 
 // HasQueue reports whether core has a queue of that path.
-func (r *Reporter) HasQueue(path string) bool {
-	return slices.ContainsFunc(r.cycle.Core().Tree(), func(q core.QueueState) bool { return q.Path == path })
-}
+func (r *Reporter) HasQueue(path string) bool { return r.cycle.Core().HasQueue(path) }
 
 // Jobs returns those in a queue and below it, or in any if it is empty. The heads of all lines come before
 // their tails, so the list may be cut. It is a copy, which any goroutine may read, and reading does most of the work.
