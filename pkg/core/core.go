@@ -64,6 +64,8 @@ type Core struct {
 	root    *Queue
 	order   order
 	history history
+	// nodeList is nil if the order of the nodes may have changed.
+	nodeList []*cache.Node
 	// queueFile is the one in force.
 	queueFile string
 
@@ -143,7 +145,7 @@ func (c *Core) Reconfigure(next *config.Config) error {
 	if r := <-result; !r.Succeeded {
 		return fmt.Errorf("core refused the configuration: %s", r.Reason)
 	}
-	c.queueFile = next.Queues
+	c.queueFile, c.nodeList = next.Queues, nil
 	c.reorder(func() {
 		for _, q := range c.queues {
 			q.readSettings()
@@ -155,6 +157,9 @@ func (c *Core) Reconfigure(next *config.Config) error {
 // Sync tells core of the cache's changes. What goes is taken out before what comes
 // is put in, so that an application's id is free when its next run needs it.
 func (c *Core) Sync(changes cache.Changes) Effects {
+	if len(changes.Nodes)+len(changes.Pods) > 0 {
+		c.nodeList = nil
+	}
 	for _, n := range changes.Nodes {
 		c.setNode(n.Name)
 	}

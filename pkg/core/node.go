@@ -2,6 +2,7 @@ package core
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/apache/yunikorn-core/pkg/rmproxy/rmevent"
 	"github.com/apache/yunikorn-core/pkg/scheduler/objects"
@@ -24,6 +25,14 @@ func (c *Core) Nodes() iter.Seq[*cache.Node] {
 			return n == nil || yield(n)
 		})
 	}
+}
+
+// NodeList is Nodes as a list, which must not be changed. The searches between two changes share one.
+func (c *Core) NodeList() []*cache.Node {
+	if c.nodeList == nil {
+		c.nodeList = slices.Collect(c.Nodes())
+	}
+	return c.nodeList
 }
 
 // Packs reports whether that order starts with the fullest node.

@@ -115,7 +115,7 @@ func (t *Trial) Nodes() []*cache.Node {
 	case t.Domain != nil && len(t.main.members) == len(t.Unit.Members):
 		t.order = t.Domain.nodes
 	default:
-		t.order = slices.Collect(t.planner.Core.Nodes())
+		t.order = t.planner.Core.NodeList()
 	}
 	return t.order
 }
