@@ -22,6 +22,8 @@ type Verdict struct {
 	RewordAt time.Time
 	// Searched is set while no node can take the unit but one on which room has been freed since.
 	Searched bool
+	// FreedSeen counts the times that a node had gained room before the unit last looked for some in vain.
+	FreedSeen int
 	// Hopeless is set if it would not fit even once all running pods had ended.
 	Hopeless bool
 	// KeptOutBy are holds without which it might have started.

@@ -133,6 +133,7 @@ func (c *Cycle) leaveLine(u *cache.Unit) {
 		next.Verdict.Limited, next.Verdict.HeldUnder, next.Verdict.NoPreemption = v.Limited, v.HeldUnder, v.NoPreemption
 		if v.Diagnosis == u.Verdict.Diagnosis {
 			next.Verdict.Diagnosis, next.Verdict.KeptOutBy, next.Verdict.Searched = v.Diagnosis, slices.Clone(v.KeptOutBy), v.Searched && u.Verdict.Searched
+			next.Verdict.FreedSeen = v.FreedSeen
 		}
 		c.waiting.Wait(next, waiting.Until{At: c.Clock.Now()})
 	}

@@ -70,8 +70,8 @@ type Cycle struct {
 	open bool
 	// version changes with anything that a report could show.
 	version uint64
-	// freed are the nodes that have gained room since the line of units was last empty.
-	freed nodeList
+	// freed has the nodes that have gained room since no unit last wanted a turn.
+	freed freedLog
 	paces paces
 	lines lines
 	// reservers are the plugins that a rollback gives something back to.

@@ -8,7 +8,7 @@ import (
 
 // offer gives a turn to the units that could use the room that was freed on some nodes.
 func (c *Cycle) offer(freed []*cache.Node) {
-	c.freed.add(freed)
+	c.freed.nodes = append(c.freed.nodes, freed...)
 	c.waiting.RoomFreed(freed, c.hasRoom)
 }
 
@@ -22,15 +22,24 @@ func (c *Cycle) offerByPlan() {
 // passes reports whether a unit has no use for its turn, since others have taken the room that it was offered for.
 // Most of those who were offered it with the unit are then in the same place, and leave the order with it.
 func (c *Cycle) passes(u *cache.Unit) bool {
-	if (c.Without.FreedNodes && c.hasPlan(u, nil)) || !c.waiting.Passes(u, c.freed.nodes, c.hasRoom) {
+	if (c.Without.FreedNodes && c.hasPlan(u, nil)) || !c.withdrawOffer(u) {
 		return false
 	}
-	for _, other := range c.waiting.Offered() {
-		if c.waiting.Passes(other, c.freed.nodes, c.hasRoom) {
+	for _, other := range c.waiting.TakeOffered() {
+		if c.withdrawOffer(other) {
 			c.core.Dequeue(other)
 		}
 	}
 	return true
+}
+
+// withdrawOffer reports false unless a unit is in line only for room that has gone.
+func (c *Cycle) withdrawOffer(u *cache.Unit) bool {
+	gone := c.waiting.Passes(u, c.freed.since(u.Verdict.FreedSeen), c.hasRoom)
+	if gone {
+		u.Verdict.FreedSeen = c.freed.count()
+	}
+	return gone
 }
 
 // hasRoom reports whether a node has enough free to be worth a turn of a unit.
@@ -51,25 +60,20 @@ func (c *Cycle) hasPlan(u *cache.Unit, _ *cache.Node) bool {
 	return t.refuses(u.Least) == nil && c.planner.Plan(t.request).Places != nil
 }
 
-// nodeList is a list without repeats.
-type nodeList struct {
-	nodes []*cache.Node
-	has   map[*cache.Node]bool
+// freedLog lists a node each time that it gains room, so that a unit looks only at what is new to it.
+type freedLog struct {
+	// nodes are the entries that a unit may still need, and dropped counts those before them.
+	nodes   []*cache.Node
+	dropped int
 }
 
-func (l *nodeList) add(nodes []*cache.Node) {
-	for _, n := range nodes {
-		if l.has == nil {
-			l.has = map[*cache.Node]bool{}
-		}
-		if !l.has[n] {
-			l.has[n], l.nodes = true, append(l.nodes, n)
-		}
-	}
-}
+// count returns how many entries there have ever been.
+func (l *freedLog) count() int { return l.dropped + len(l.nodes) }
+
+func (l *freedLog) since(count int) []*cache.Node { return l.nodes[max(0, count-l.dropped):] }
 
 // forgetFreed is for when every unit that was offered freed room has had its turn.
 func (c *Cycle) forgetFreed() {
-	c.freed = nodeList{}
-	c.waiting.Offered()
+	c.freed = freedLog{dropped: c.freed.count()}
+	c.waiting.TakeOffered()
 }

@@ -68,7 +68,7 @@ func (s *supposition) decide(o *Outcome) (h *cache.Hold) {
 	}
 	o.Now = s.most(o, 0, func(t *turn) bool {
 		var until time.Time
-		fits := t.supposeFits()
+		fits := t.withinLimits() && t.findsNodes()
 		if !fits {
 			until, fits = t.findsLoan()
 		}
@@ -80,7 +80,9 @@ func (s *supposition) decide(o *Outcome) (h *cache.Hold) {
 		return true
 	})
 	starting := s.most(o, o.Now, func(t *turn) bool {
-		t.supposeFits()
+		if t.withinLimits() {
+			t.findsNodes()
+		}
 		t.diagnose()
 		found := t.findVictims()
 		if found == nil {
@@ -132,20 +134,4 @@ func (s *supposition) supposeTurn(u *cache.Unit) *turn {
 		t.request.Gone = []*cache.Pod{}
 	}
 	return t
-}
-
-// supposeFits is withinLimits and fits, without what those do for a gang that has found no room.
-func (t *turn) supposeFits() bool {
-	if !t.withinLimits() {
-		return false
-	}
-	if t.plan = t.planner.Plan(t.request); t.plan.Places != nil {
-		return true
-	}
-	t.keepOutBy(t.plan.KeptOutBy...)
-	if t.diagnose(); t.plan.Limited != nil && t.verdict.Diagnosis.Cause.Kind == "" {
-		t.refusal = t.refuses(t.plan.Limited)
-		t.limit(t.plan.Limited)
-	}
-	return false
 }

@@ -174,11 +174,25 @@ func (t *turn) withheld(q *core.Queue) workload.Resources {
 	return each.Max(together)
 }
 
-// fits looks for the unit's nodes. If there are none, it makes sure that the verdict says why.
+// fits looks for the unit's nodes. A gang for which the cluster lacks room shows that to autoscalers, and may try other members.
 func (t *turn) fits() bool {
+	if t.findsNodes() {
+		return true
+	}
+	if t.unit.Gang != nil && t.refusal == nil && t.verdict.Diagnosis.Cause.Kind == cache.CauseCluster {
+		t.cache.ShowShortfall(t.unit)
+		if t.reforming = t.cache.PassOver(t.unit); t.reforming {
+			t.until.By(t.began)
+		}
+	}
+	return false
+}
+
+// findsNodes makes a plan. If that has no places, it makes sure that the verdict says why.
+func (t *turn) findsNodes() bool {
 	v, worthwhile := t.verdict, true
 	if v.Searched && !t.Without.FreedNodes && t.unit.Gang == nil && !t.unit.HasTopology() {
-		worthwhile, t.plan.KeptOutBy = t.planner.HasRoomOn(t.request, slices.Concat(t.freed.nodes, t.reopened))
+		worthwhile, t.plan.KeptOutBy = t.planner.HasRoomOn(t.request, slices.Concat(t.freed.since(v.FreedSeen), t.reopened))
 	}
 	if worthwhile {
 		if t.plan = t.planner.Plan(t.request); t.plan.Places != nil {
@@ -192,7 +206,8 @@ func (t *turn) fits() bool {
 	t.keepOutBy(t.plan.KeptOutBy...)
 	t.diagnose()
 	t.startGangTimer()
-	v.Searched, t.until.Room = true, !v.Diagnosis.Never || (t.unit.Gang != nil && !t.unit.Gang.TimerStarted())
+	v.Searched, v.FreedSeen = true, t.freed.count()
+	t.until.Room = !v.Diagnosis.Never || (t.unit.Gang != nil && !t.unit.Gang.TimerStarted())
 	if limited := t.plan.Limited; limited != nil {
 		// A size that a limit rules out may be the only one that any node could take.
 		refusal := t.refuses(limited)
@@ -204,11 +219,6 @@ func (t *turn) fits() bool {
 	}
 	if v.Diagnosis.Cause.Kind == "" {
 		t.until.By(t.began.Add(retryAfter))
-	} else if t.unit.Gang != nil && v.Diagnosis.Cause.Kind == cache.CauseCluster {
-		t.cache.ShowShortfall(t.unit)
-		if t.reforming = t.cache.PassOver(t.unit); t.reforming {
-			t.until.By(t.began)
-		}
 	}
 	return false
 }

@@ -55,14 +55,7 @@ type Until struct {
 }
 
 // By adds a time at which the unit wakes at the latest. The zero time adds nothing.
-func (u *Until) By(at time.Time) { u.At = earlier(u.At, at) }
-
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
-}
+func (u *Until) By(at time.Time) { u.At = cache.Earlier(u.At, at) }
 
 // UnschedulablePods is the units that wait.
 type UnschedulablePods struct {
@@ -195,7 +188,7 @@ func (w *UnschedulablePods) add(e *entry) {
 	if e.diagnosis != nil {
 		w.diagnosed.Insert(e)
 	}
-	if at := earlier(e.At, e.retryAt); !at.After(w.opts.Clock.Now()) {
+	if at := cache.Earlier(e.At, e.retryAt); !at.After(w.opts.Clock.Now()) {
 		e.awake, w.woken = true, append(w.woken, e)
 		return
 	}
@@ -215,7 +208,7 @@ func (w *UnschedulablePods) setTimer(e *entry) {
 	if !e.timer.IsZero() {
 		w.timers.Delete(e)
 	}
-	e.timer = earlier(e.At, e.retryAt)
+	e.timer = cache.Earlier(e.At, e.retryAt)
 	w.timers.ReplaceOrInsert(e)
 }
 

@@ -37,7 +37,7 @@ func (w *UnschedulablePods) reconsider(e *entry) {
 		w.wake(e)
 		return
 	}
-	e.retryAt = earlier(e.retryAt, e.rested)
+	e.retryAt = cache.Earlier(e.retryAt, e.rested)
 	w.setTimer(e)
 }
 
@@ -56,8 +56,8 @@ func (w *UnschedulablePods) RoomFreed(nodes []*cache.Node, hasRoom HasRoom) {
 	}
 }
 
-// Offered returns the units that have been offered a turn since it was last called.
-func (w *UnschedulablePods) Offered() []*cache.Unit {
+// TakeOffered returns the units that have been offered a turn since it was last called.
+func (w *UnschedulablePods) TakeOffered() []*cache.Unit {
 	offered := w.offered
 	w.offered = nil
 	return offered
