@@ -301,7 +301,7 @@ func (c *Cache) loseFromGang(p *Pod) {
 	case p.Placeholder:
 		c.placeholderLost(p)
 	case p.State != Running:
-	case !p.Gang.hasQuorum() || p.Preempted() || p.Object.DeletionTimestamp != nil:
+	case !p.Gang.hasQuorum() || p.Preempted() || p.Object.DeletionTimestamp != nil || p.podGroup.failed[p.Key] != nil:
 		p.Group.lost++ // The member of a quorum that has merely finished is lost only once it shows as failed.
 	}
 }

@@ -58,7 +58,9 @@ func (c *Cache) advanceQuorum(g *Gang) {
 		c.readDefinition(g)
 	}
 	members := g.members()
-	if len(g.Pods) == g.placeholders {
+	// A driver that is made again needs all of minResources, and must not start in the room of its executors.
+	lostAll := g.phase == phaseRunning && members.Filled == 0 && members.lost > 0
+	if len(g.Pods) == g.placeholders || lostAll {
 		c.dropPlaceholders(g)
 	}
 	if g.phase == phaseRunning && members.Filled+g.reserve().Filled == 0 && !g.makingWay() {

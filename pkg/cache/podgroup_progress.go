@@ -30,7 +30,8 @@ func (c *Cache) SetFinished(pod *v1.Pod) {
 	}
 	c.changes.groups = true
 	if root, _ := c.rootOf(group); root != nil && root.gang != nil {
-		if pod.Status.Phase == v1.PodFailed && !known {
+		// One that the other watch still shows is counted when it goes.
+		if pod.Status.Phase == v1.PodFailed && !known && c.pods[pod.UID] == nil {
 			root.gang.members().lost++
 		}
 		c.changedGangs.add(root.gang)

@@ -197,7 +197,7 @@ func (f preBindFaults) PreBind(ctx context.Context, _ fwk.CycleState, object *v1
 		if found.failingPreBinds == 0 {
 			return nil
 		}
-		found.failingPreBinds--
+		found.failingPreBinds, found.preBindRefused = found.failingPreBinds-1, true
 		f.api.cluster.note(found, "refused at PreBind", "on "+node)
 		return errors.New("the volume is not ready")
 	})

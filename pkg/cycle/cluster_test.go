@@ -193,11 +193,12 @@ func (c *cluster) control() (next time.Time) {
 			next = earliest(next, p.goesAt)
 		case p.timesOut && !p.deleted():
 			c.note(p, "timed out", "")
+			c.finish(p, v1.PodFailed)
 			c.remove(p)
 			c.makeAgain(p)
 		case !p.deleted():
 			c.note(p, "ended", "")
-			c.succeed(p)
+			c.finish(p, v1.PodSucceeded)
 			c.remove(p)
 		default:
 			c.note(p, "gone", "")

@@ -184,7 +184,7 @@ func (c *cluster) follow(kinds []kube.OptionalKind) {
 		g.changedAt, g.reached = time.Now().Add(startTime), g.min
 		c.showPodGroup(g)
 		for _, object := range g.succeeded {
-			c.showSucceeded(object)
+			c.showFinished(object)
 		}
 	}
 	for _, p := range c.pods {
@@ -217,7 +217,7 @@ func (c *cluster) showWorkloadRef(p *pod) {
 	c.kinds[at].Set(object)
 }
 
-func (c *cluster) showSucceeded(pod *v1.Pod) {
+func (c *cluster) showFinished(pod *v1.Pod) {
 	for _, kind := range c.kinds {
 		if strings.HasPrefix(kind.FieldSelector, "status.phase") {
 			object := untyped(pod)
@@ -265,12 +265,13 @@ func (p *pod) readPodGroup() {
 	}
 }
 
-// succeed is for a pod that has ended by itself, which the API server keeps.
-func (c *cluster) succeed(p *pod) {
+// finish is for a pod that has ended by itself, which the API server keeps.
+func (c *cluster) finish(p *pod, phase v1.PodPhase) {
 	if g := p.podGroup; g != nil {
 		object := p.object.DeepCopy()
-		object.Status.Phase = v1.PodSucceeded
-		g.succeeded = append(g.succeeded, object)
-		c.showSucceeded(object)
+		if object.Status.Phase = phase; phase == v1.PodSucceeded {
+			g.succeeded = append(g.succeeded, object)
+		}
+		c.showFinished(object)
 	}
 }

@@ -150,8 +150,8 @@ type pod struct {
 	created                 time.Time
 	arrival                 int
 	node                    string
-	// bindRefused is set once the API server has refused to bind it.
-	bindRefused bool
+	// bindRefused is set once the API server has refused to bind it, and preBindRefused if a plugin has since it last preempted.
+	bindRefused, preBindRefused bool
 	// evictedWith is the message of its last eviction, which its condition loses if it cannot be deleted.
 	evictedWith string
 	// promised is the deadline that it had when it was bound.

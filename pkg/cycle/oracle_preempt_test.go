@@ -58,7 +58,9 @@ func (v *view) noteStart(u *unit) {
 func (v *view) claimants(but *unit) []*unit {
 	return slices.DeleteFunc(slices.Clone(v.units), func(u *unit) bool {
 		c := v.preemptions.claims[u.key]
-		return u == but || (c == nil && u.first.object.Status.NominatedNodeName == "") || (c != nil && c.spoilt())
+		// A pod of a group with minResources is in several units. An attempt that fails uses up the room that was won.
+		isOut := func(p *pod) bool { return p.preBindRefused || (but != nil && slices.Contains(but.pods, p)) }
+		return u == but || slices.ContainsFunc(u.pods, isOut) || (c == nil && u.first.object.Status.NominatedNodeName == "") || (c != nil && c.spoilt())
 	})
 }
 
@@ -360,6 +362,9 @@ func (v *view) checkEvictions(evicted []*pod) {
 			}
 		}
 		v.preemptions.claims[key] = c
+		for _, p := range u.pods {
+			p.preBindRefused = false
+		}
 	}
 	clear(v.preemptions.fruitless)
 }
