@@ -236,6 +236,12 @@ func apart(stem string) *v1.Affinity {
 	}}}}
 }
 
+func near(stem string) *v1.Affinity {
+	return &v1.Affinity{PodAffinity: &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{
+		TopologyKey: "rack", LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{stemKey: stem}},
+	}}}}
+}
+
 func (s *simulation) addGroup(name string, members int, o options) {
 	app := cmp.Or(o.text("app"), name)
 	if s.gangs[app] == nil {
@@ -247,6 +253,9 @@ func (s *simulation) addGroup(name string, members int, o options) {
 	}
 	if o.flag("apart") {
 		group.Labels, group.Affinity = map[string]string{stemKey: name}, apart(name)
+	}
+	if other := o.text("near"); other != "" {
+		group.Affinity = near(other)
 	}
 	g.groups = append(g.groups, group)
 	s.declare(app, members, o)
@@ -264,7 +273,7 @@ func (s *simulation) addGroup(name string, members int, o options) {
 // addGang defines a task group and makes its pods, which share some of the options.
 func (s *simulation) addGang(name string, o options) {
 	shared := options{}
-	for _, key := range []string{"count", "app", "cpu", "memory", "gpu", "pool", "apart"} {
+	for _, key := range []string{"count", "app", "cpu", "memory", "gpu", "pool", "apart", "near"} {
 		if value, set := o[key]; set {
 			shared[key] = value
 		}
@@ -345,6 +354,12 @@ func (s *simulation) podTemplate(stem string, o options) *v1.Pod {
 	}
 	if o.flag("apart") {
 		b.Spec.Affinity = apart(stem)
+	}
+	// The oracle knows no rules between different pods, so it excuses these as it does pods with faults.
+	for option, rule := range map[string]func(string) *v1.Affinity{"near": near, "avoids": apart} {
+		if other := o.text(option); other != "" {
+			b.Annotation(annotationFaulty, "0s").Spec.Affinity = rule(other)
+		}
 	}
 	s.limitTime(b, stem, o)
 	if node := o.text("daemon"); node != "" {

@@ -89,6 +89,7 @@ func (pl *Planner) newExtents(u *cache.Unit) *extents {
 		}
 		return cmp.Or(len(other)-len(one), workload.CompareSizes(b.Sizes[0], a.Sizes[0]), byRank(a, b))
 	})
+	x.order = neededFirst(x.order)
 	return x
 }
 
@@ -193,7 +194,7 @@ func (pl *Planner) inOrder(u *cache.Unit) []*cache.Member {
 	if x := pl.extentsOf(u); x != nil {
 		return x.order
 	}
-	return largestFirst(u)
+	return neededFirst(largestFirst(u))
 }
 
 // Continues reports whether the nodes that were worked out for the previous member, which may be nil, suit the next one too.

@@ -64,10 +64,13 @@ func (pl *Planner) WaitFor(request Request, places []cache.Place) (wait float64)
 
 func (pl *Planner) planHold(request Request, staying []*cache.Pod) []cache.Place {
 	largest := pl.inOrder(request.Unit)
-	places := pl.drainFor(request, staying, strategy{members: largest})
-	if placed := len(places); placed > 0 && placed < len(largest) && len(kinds(largest)) > 1 {
+	first := pl.drainFor(request, staying, strategy{members: largest})
+	places := pl.inOtherDomains(largest, first, func(banned sets.Set[*cache.Node]) []cache.Place {
+		return pl.drainFor(request, staying, strategy{members: largest, banned: banned})
+	})
+	if len(first) > 0 && len(places) < len(largest) && len(kinds(largest)) > 1 {
 		// The nodes with least to wait for may be the only ones that a later member could have.
-		if places = pl.drainFor(request, staying, strategy{members: kindFirst(largest, largest[placed])}); len(places) < len(largest) {
+		if places = pl.drainFor(request, staying, strategy{members: kindFirst(largest, largest[len(first)])}); len(places) < len(largest) {
 			places = pl.drainFor(request, staying, strategy{members: largest, packing: firstFit})
 		}
 	}
@@ -81,7 +84,7 @@ func (pl *Planner) planHold(request Request, staying []*cache.Pod) []cache.Place
 func (pl *Planner) drainFor(request Request, staying []*cache.Pod, s strategy) []cache.Place {
 	for rejected, tried := (rejections{}), 1; ; tried++ {
 		t := pl.NewTrial(request)
-		t.staying, t.rejected = sets.New(staying...), rejected
+		t.staying, t.rejected, t.banned = sets.New(staying...), rejected, s.banned
 		if t.drain(s); len(t.Places) == len(s.members) || tried == maxDomains || !t.rejectDomainOf(s.members[len(t.Places)]) {
 			return t.Places
 		}

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
@@ -74,52 +73,32 @@ func (pl *Planner) planByNode(request Request) *Plan {
 		return &first.Plan
 	}
 	if len(first.Places) > 0 {
-		for t := range pl.retries(request, largest, first) {
-			if len(t.Places) == len(u.Members) {
-				return &t.Plan
-			}
+		if t := pl.retry(request, largest, first); len(t.Places) == len(u.Members) {
+			return &t.Plan
 		}
 	}
 	first.Places = nil
 	return &first.Plan
 }
 
-// retries are for a gang in which earlier members may have taken what a later one needed.
-func (pl *Planner) retries(request Request, largest []*cache.Member, first *Trial) iter.Seq[*Trial] {
+// retry is for a gang in which earlier members may have taken what a later one needed. It returns its last Trial.
+func (pl *Planner) retry(request Request, largest []*cache.Member, first *Trial) *Trial {
 	request.Preferred = nil // Those places have just failed, and would overrule each strategy.
-	return func(yield func(*Trial) bool) {
-		if len(kinds(largest)) > 1 {
-			stuckFirst := kindFirst(largest, largest[len(first.Places)])
-			oldestFirst := sortMembers(request.Unit.Members, func(_, _ *cache.Member) int { return 0 })
-			for _, s := range []strategy{{largest, bestFit, nil}, {largest, firstFit, nil}, {stuckFirst, bestFit, nil}, {oldestFirst, bestFit, nil}} {
-				if !yield(pl.run(request, s)) {
-					return
-				}
-			}
-		}
-		// Members that must be near each other follow the first, which may have chosen too small a domain.
-		key, banned := affinityKey(largest), sets.New[*cache.Node]()
-		for t, tried := first, 0; key != "" && len(t.Places) > 0 && tried < maxDomains; tried++ {
-			domain := t.Places[0].Node.Object.Labels[key]
-			for _, n := range t.Nodes() {
-				if n.Object.Labels[key] == domain {
-					banned.Insert(n)
-				}
-			}
-			if t = pl.run(request, strategy{largest, byPolicy, banned}); !yield(t) {
-				return
+	t := first
+	if len(kinds(largest)) > 1 {
+		stuckFirst := neededFirst(kindFirst(largest, largest[len(first.Places)]))
+		oldestFirst := sortMembers(request.Unit.Members, func(_, _ *cache.Member) int { return 0 })
+		for _, s := range []strategy{{largest, bestFit, nil}, {largest, firstFit, nil}, {stuckFirst, bestFit, nil}, {oldestFirst, bestFit, nil}} {
+			if t = pl.run(request, s); len(t.Places) == len(largest) {
+				return t
 			}
 		}
 	}
-}
-
-func affinityKey(members []*cache.Member) string {
-	for _, k := range kinds(members) {
-		if a := k.Object.Spec.Affinity; a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
-			return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey
-		}
-	}
-	return ""
+	pl.inOtherDomains(largest, first.Places, func(banned sets.Set[*cache.Node]) []cache.Place {
+		t = pl.run(request, strategy{largest, byPolicy, banned})
+		return t.Places
+	})
+	return t
 }
 
 // run places members until one finds no node.
