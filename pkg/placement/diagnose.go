@@ -22,7 +22,7 @@ const sharedFor = time.Second
 // survey is what every node says to one member.
 type survey struct {
 	statuses *framework.NodeToStatus
-	// reasons are those of all nodes, and nearReasons those of the nodes in usable.
+	// reasons are those of all nodes, and nearReasons those of the nodes in usable or with a placeholder for the member.
 	reasons, nearReasons sets.Set[string]
 	plugins              sets.Set[string]
 	usable               cache.NodeSet
@@ -126,7 +126,7 @@ func (m *Try) survey() *survey {
 		if status.IsSuccess() {
 			continue
 		}
-		if s.usable.Has(n) {
+		if s.usable.Has(n) || m.hasSlotOn(n) {
 			s.nearReasons.Insert(status.Reasons()...)
 		}
 		s.statuses.Set(n.Name, status)
@@ -144,6 +144,10 @@ func (m *Try) survey() *survey {
 	return s
 }
 
+func (m *Try) hasSlotOn(n *cache.Node) bool {
+	return m.TakesSlot && slices.ContainsFunc(m.trial.Unit.Slots[m.Group], func(slot *cache.Pod) bool { return slot.Node == n })
+}
+
 // statusOn joins the filters' verdict on a node with the cache's count.
 func (m *Try) statusOn(n *cache.Node, size workload.Resources) *fwk.Status {
 	t := m.trial
@@ -159,8 +163,14 @@ func (m *Try) statusOn(n *cache.Node, size workload.Resources) *fwk.Status {
 	if reasons := insufficient(size, func(name string) int64 { return t.unclaimed(n, name) }); reasons != nil {
 		return fwk.NewStatus(fwk.Unschedulable, reasons...)
 	}
-	if len(n.Held)+len(n.Nominated) > 0 && (t.Lacks(n, size) != nil || !m.Filter(n, size, nil).IsSuccess()) {
-		return fwk.NewStatus(fwk.Unschedulable, t.heldFor(n))
+	if len(n.Held)+len(n.Nominated) > 0 {
+		if t.Lacks(n, size) != nil {
+			return fwk.NewStatus(fwk.Unschedulable, t.heldFor(n))
+		}
+		// The plugin's name keeps pods with other labels from sharing this answer.
+		if status := m.Filter(n, size, nil); !status.IsSuccess() {
+			return fwk.NewStatus(fwk.Unschedulable, t.heldFor(n)).WithPlugin(status.Plugin())
+		}
 	}
 	if !m.CouldUse(n) {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were being changed")

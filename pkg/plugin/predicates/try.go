@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/interpodaffinity"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
@@ -176,12 +177,24 @@ func (t *Try) filterWith(state fwk.CycleState, info fwk.NodeInfo, nominated []*v
 	state.SetSkipFilterPlugins(state.GetSkipFilterPlugins().Clone().Insert(names.NodeResourcesFit, names.DynamicResources))
 	for _, pod := range nominated {
 		other, _ := framework.NewPodInfo(pod) // An affinity term that cannot be parsed matches nothing.
+		if t.isAvoidedBy(other, info.Node()) {
+			return fwk.NewStatus(fwk.Unschedulable, interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
+		}
 		info.AddPodInfo(other)
 		if status := h.framework.RunPreFilterExtensionAddPod(h.ctx, state, t.Pod, other, info); !status.IsSuccess() {
 			return status
 		}
 	}
 	return h.framework.RunFilterPlugins(h.ctx, state, t.Pod, info)
+}
+
+// isAvoidedBy reports whether another pod could not come to a node beside this one. InterPodAffinity
+// does not tell, since it skips its filter for a pod that no rule concerned in PreFilter.
+func (t *Try) isAvoidedBy(other fwk.PodInfo, node *v1.Node) bool {
+	return slices.ContainsFunc(other.GetRequiredAntiAffinityTerms(), func(term fwk.AffinityTerm) bool {
+		_, inDomain := node.Labels[term.TopologyKey]
+		return inDomain && term.Matches(t.Pod, interpodaffinity.GetNamespaceLabelsSnapshot(t.host.log, t.Pod.Namespace, t.host.informers.Core().V1().Namespaces().Lister()))
+	})
 }
 
 // NodeInfo returns a node as the snapshot has it, less the discounted pods, or nil.
