@@ -118,6 +118,19 @@ func (q *Queue) Headroom() workload.Resources {
 	return room
 }
 
+// SourceOfMax returns the queue, at or above this one, from which it has its maximum of some resources.
+func (q *Queue) SourceOfMax(of workload.Resources) *Queue {
+	for name := range of {
+		if most, named := q.Parent.Max[name]; !named || most != q.Max[name] {
+			return q
+		}
+	}
+	if q.Parent.Max == nil {
+		return q
+	}
+	return q.Parent.SourceOfMax(of)
+}
+
 func (q *Queue) readUsage() {
 	if !q.known {
 		allocated := q.object.GetAllocatedResource()

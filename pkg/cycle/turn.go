@@ -92,7 +92,7 @@ func (t *turn) limit(total workload.Resources) {
 	t.verdict.Limited, t.verdict.HeldUnder, t.verdict.Searched = total, "", false
 	t.until.Limits = append(t.until.Limits, t.refusal.Limits...)
 	if q := t.refusal.Maximum; q != nil && t.beyond(total).Above(q.Headroom()) == nil {
-		t.verdict.HeldUnder = q.Name
+		t.verdict.HeldUnder = q.SourceOfMax(t.shortUnder(q, t.beyond(total))).Name
 		for _, h := range t.cache.Holds() {
 			if q.Contains(t.core.QueueOf(h.Unit.App)) && t.keptOutBy(h) {
 				t.keepOutBy(h)
