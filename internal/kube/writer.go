@@ -105,6 +105,16 @@ func (e EvictPod) queue(w *Writer) {
 	w.ends.add(job{"evict", string(e.Pod.UID)}, 0, func(ctx context.Context) error { return w.evictPod(ctx, e) })
 }
 
+func (e CheckFailed) queue(w *Writer) {
+	w.conditions.add(job{"check", string(e.Pod.UID)}, 0, func(ctx context.Context) error {
+		pod, err := w.Client.CoreV1().Pods(e.Pod.Namespace).Get(ctx, e.Pod.Name, metav1.GetOptions{})
+		if err == nil && pod.UID == e.Pod.UID && pod.Status.Phase == v1.PodFailed {
+			w.Post(e.Failed)
+		}
+		return ignoreGone(err)
+	})
+}
+
 func (e CreatePod) queue(w *Writer) {
 	w.creates.add(job{"create", e.Pod.Name}, 0, func(ctx context.Context) error {
 		w.createPod(ctx, e)

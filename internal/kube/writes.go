@@ -53,6 +53,12 @@ type EvictPod struct {
 	Deadline time.Time
 }
 
+// CheckFailed reads a pod that has finished, and calls Failed if that is its phase. It changes nothing.
+type CheckFailed struct {
+	Pod    *v1.Pod
+	Failed func()
+}
+
 // CreatePod tries once to create a pod. That it exists already is no error.
 type CreatePod struct {
 	Pod *v1.Pod

@@ -58,8 +58,7 @@ type Gang struct {
 	placeholders, binding int
 	// unwinding is set from the first rollback of an attempt that fails whole to the last.
 	unwinding bool
-	// toldShort is set from the event that says it runs below its minimum until it no longer does.
-	toldShort bool
+	losses
 	// ownerDeleted is set if the originator took the placeholders with it.
 	ownerDeleted bool
 	// hasTopology is set once any of its pods wants to be near others.
@@ -295,17 +294,6 @@ func (c *Cache) rolledBackInGang(place Place, failure Failure, preempted bool) {
 	p.replaced = true // It has room of its own, so the placeholders stay for the members that they stand for.
 }
 
-// loseFromGang notes that a pod which had a place is giving it up.
-func (c *Cache) loseFromGang(p *Pod) {
-	switch {
-	case p.Placeholder:
-		c.placeholderLost(p)
-	case p.State != Running:
-	case !p.Gang.hasQuorum() || p.Preempted() || p.Object.DeletionTimestamp != nil || p.podGroup.failed[p.Key] != nil:
-		p.Group.lost++ // The member of a quorum that has merely finished is lost only once it shows as failed.
-	}
-}
-
 func (c *Cache) leaveGang(p *Pod) {
 	g := p.Gang
 	if p.Group != nil && !p.Leaving() {
@@ -358,40 +346,4 @@ func (c *Cache) advanceGang(g *Gang) {
 		g.root.gang = nil
 		c.dropGroupIfUnused(g.root)
 	}
-}
-
-// lostAll reports whether new pods wait, and nothing is left of those that ran.
-func (g *Gang) lostAll() bool {
-	if len(g.Pending) == 0 || g.makingWay() || slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled > 0 }) {
-		return false
-	}
-	for _, p := range g.Pods {
-		if p.Node != nil && !p.Leaving() {
-			return false
-		}
-	}
-	return slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.lost > 0 })
-}
-
-// startOver makes a gang that is being made again wait its turn, and start whole, like a new one.
-func (c *Cache) startOver(g *Gang) {
-	g.phase, g.TimedOut, g.toldShort = phaseWaiting, false, false
-	g.timerStart, g.timeoutAt = time.Time{}, time.Time{}
-	for _, group := range g.Groups {
-		group.Required, group.lost = int(group.MinMember), 0
-	}
-}
-
-// checkMinimum warns once when a running gang has lost members that its minimum needs.
-func (c *Cache) checkMinimum(g *Gang) {
-	filled, required, lost := 0, 0, 0
-	for _, group := range g.Groups {
-		filled, required, lost = filled+min(group.Filled, group.Required), required+group.Required, lost+group.lost
-	}
-	short := g.phase == phaseRunning && lost > 0 && filled > 0 && filled < required
-	if short && !g.toldShort {
-		c.tellGang(g, v1.EventTypeWarning, "GangBelowMinimum",
-			fmt.Sprintf("The gang of %s is below its minimum: %d of %d members have a node", g.Name(), filled, required))
-	}
-	g.toldShort = short
 }

@@ -99,8 +99,10 @@ func (c *Cache) fireTimers() {
 // waits is given up by advanceGang, once no attempt is under way.
 func (c *Cache) timeOut(g *Gang) {
 	g.TimedOut = true
-	if g.placeholders > 0 || g.phase == phaseWaiting {
+	if g.placeholders > 0 {
 		c.tellGang(g, v1.EventTypeWarning, "PlaceholderTimeOut", "The placeholders of "+g.Name()+" have timed out")
+	} else if g.phase == phaseWaiting {
+		c.tellGang(g, v1.EventTypeWarning, "PlaceholderTimeOut", "The gang of "+g.Name()+" has not started before its timeout")
 	}
 	if g.phase != phaseRunning {
 		return

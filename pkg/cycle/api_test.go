@@ -110,7 +110,17 @@ func (p podAPI) on(ctx context.Context, name, verb string, handle func(*pod) err
 }
 
 func (p podAPI) Get(ctx context.Context, name string, _ metav1.GetOptions) (*v1.Pod, error) {
-	return p.on(ctx, name, "get", func(*pod) error { return nil })
+	object, err := p.on(ctx, name, "get", func(*pod) error { return nil })
+	if !apierrors.IsNotFound(err) {
+		return object, err
+	}
+	err = p.api.call(ctx, name+" get finished", func() error {
+		if object = p.api.cluster.finished[name]; object == nil {
+			return apierrors.NewNotFound(v1.Resource("pods"), name)
+		}
+		return nil
+	})
+	return object, err
 }
 
 func (p podAPI) Create(ctx context.Context, object *v1.Pod, _ metav1.CreateOptions) (*v1.Pod, error) {

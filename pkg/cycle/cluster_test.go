@@ -21,9 +21,11 @@ type cluster struct {
 	nodes   []*node
 	queues  map[string]*queue
 	// pods are in the order of their arrival.
-	pods    []*pod
-	byName  map[string]*pod
-	budgets []*policyv1.PodDisruptionBudget
+	pods   []*pod
+	byName map[string]*pod
+	// finished are the pods that have ended by themselves, which the API server keeps.
+	finished map[string]*v1.Pod
+	budgets  []*policyv1.PodDisruptionBudget
 	// numbers counts the names given out for each stem, and version all writes.
 	numbers map[string]int
 	version int

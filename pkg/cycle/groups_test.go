@@ -265,11 +265,12 @@ func (p *pod) readPodGroup() {
 	}
 }
 
-// finish is for a pod that has ended by itself, which the API server keeps.
+// finish is for a pod that has ended by itself.
 func (c *cluster) finish(p *pod, phase v1.PodPhase) {
+	object := p.object.DeepCopy()
+	object.Status.Phase, c.finished[object.Name] = phase, object
 	if g := p.podGroup; g != nil {
-		object := p.object.DeepCopy()
-		if object.Status.Phase = phase; phase == v1.PodSucceeded {
+		if phase == v1.PodSucceeded {
 			g.succeeded = append(g.succeeded, object)
 		}
 		c.showFinished(object)

@@ -110,7 +110,7 @@ func (s *simulation) end() {
 
 func newSimulation() *simulation {
 	client := fake.NewSimpleClientset() // NewClientset manages fields, which is slow.
-	c := &cluster{tracker: client.Tracker(), queues: map[string]*queue{"root": {path: "root"}}, byName: map[string]*pod{}, numbers: map[string]int{}}
+	c := &cluster{tracker: client.Tracker(), queues: map[string]*queue{"root": {path: "root"}}, byName: map[string]*pod{}, finished: map[string]*v1.Pod{}, numbers: map[string]int{}}
 	c.declarations, c.jobs = newDeclarations(), map[string]*batchv1.Job{}
 	s := &simulation{
 		cluster: c, api: &api{Clientset: client, cluster: c, arrived: make(chan struct{}, 1)},
