@@ -183,12 +183,15 @@ func (c *Cache) enlarge(group *Group, members []*Member) {
 	}
 }
 
+// makesWay reports whether a placeholder that is leaving will free its room for its own gang. A victim's goes to its preemptor.
+func (c *Cache) makesWay(p *Pod) bool { return p.LeavesBy.After(c.now()) && !p.Preempted() }
+
 // lineUpPlaceholders fills the places of a group that its members leave, and deletes the placeholders that have none.
 func (c *Cache) lineUpPlaceholders(line *lineUp, group *Group, members []*Member) {
 	var slots, waiting []*Pod
 	for _, p := range inOrder(group.placeholders) {
 		switch tooSmall := !group.enlarged.FitsIn(p.Size); {
-		case p.Leaving() && !p.LeavesBy.After(c.now()):
+		case p.Leaving() && !c.makesWay(p):
 		case p.Node != nil && (p.Leaving() || tooSmall):
 			line.replaced = append(line.replaced, p)
 			line.enlarged = line.enlarged || tooSmall

@@ -118,7 +118,7 @@ func (c *Cache) drawOnReserve(g *Gang, line *lineUp, picked, spare []*Pod) []*Po
 			unbound = append(unbound, p)
 		case !p.Leaving():
 			kept = append(kept, p)
-		case p.LeavesBy.After(c.now()):
+		case c.makesWay(p):
 			line.replaced = append(line.replaced, p)
 		}
 	}
