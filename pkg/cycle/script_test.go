@@ -103,8 +103,10 @@ func (s *simulation) execute(line string) (output string) {
 		output += s.state()
 	case "node":
 		s.addNodes(subject, o)
+	case "taint":
+		s.setTaints(s.node(subject), v1.Taint{Key: taintKey, Effect: v1.TaintEffectNoSchedule})
 	case "untaint":
-		s.untaint(s.node(subject))
+		s.setTaints(s.node(subject))
 	case "queue":
 		s.setQueue(subject, o)
 	case "set":
@@ -173,7 +175,7 @@ func (s *simulation) addNodes(stem string, o options) {
 			b.Resource(v1.ResourceName(pair[0]), pair[1])
 		}
 		if tainted {
-			b.Taint("example.com/new", v1.TaintEffectNoSchedule)
+			b.Taint(taintKey, v1.TaintEffectNoSchedule)
 		}
 		s.stamp(b.Node)
 		s.nodes = append(s.nodes, &node{b.Node, sizeOf(b.Status.Allocatable)})
@@ -181,8 +183,10 @@ func (s *simulation) addNodes(stem string, o options) {
 	}
 }
 
-func (s *simulation) untaint(n *node) {
-	n.object.Spec.Taints = nil
+const taintKey = "example.com/new"
+
+func (s *simulation) setTaints(n *node, taints ...v1.Taint) {
+	n.object.Spec.Taints = taints
 	s.stamp(n.object)
 	must(s.tracker.Update(v1.SchemeGroupVersion.WithResource("nodes"), n.object, ""))
 }
