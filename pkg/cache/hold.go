@@ -135,4 +135,7 @@ func (c *Cache) Release(u *Unit) {
 		c.changes.freed.add(place.Node)
 	}
 	c.changes.released = append(c.changes.released, h)
+	if h.Firm() && u.Gang == nil && u.HasTopology() && u.First.Gang.placed == 0 {
+		c.moveAll(u.First.Gang) // Its node has held the others to one domain.
+	}
 }

@@ -14,6 +14,8 @@ type Locality struct {
 	// Members are those of one unit, and Placed those that have a node already.
 	Members []*Member
 	Placed  []*Pod
+	// Won is the node, if any, on which one that goes alone waits for its victims.
+	Won *Node
 	// Spare counts those that wait and are not in the unit.
 	Spare int
 }
@@ -44,7 +46,9 @@ func (u *Unit) Localities() []Locality {
 			case p.Node != nil:
 				l.Placed = append(l.Placed, p)
 			default:
-				l.Spare++
+				if l.Spare++; p.waitsAlone() && p.Unit.Hold.Firm() {
+					l.Won = p.Unit.Hold.Places[0].Node
+				}
 			}
 		}
 		if len(l.Members) > 0 && topology != (workload.PodTopology{}) {
@@ -72,7 +76,18 @@ func (u *Unit) Localities() []Locality {
 		add(topology, sets[topology])
 	}
 	slices.SortStableFunc(all, func(a, b Locality) int { return len(b.Members) - len(a.Members) })
+	if len(all) > 1 && len(all[1].Members) == len(u.Members) && all[1].refines(all[0]) {
+		// Chosen by itself, the required domain might be one in which the preference cannot be met.
+		all[1].Required = all[0].Required
+		return all[1:]
+	}
 	return all
+}
+
+// refines reports whether a locality only adds a preferred label to another of the same pods, which requires one.
+func (l Locality) refines(outer Locality) bool {
+	return l.Required == workload.Level{} && l.Preferred.Label != "" && len(l.Placed) == len(outer.Placed) &&
+		outer.PodTopology == workload.PodTopology{Topology: workload.Topology{Required: workload.Level{Label: outer.Required.Label}}}
 }
 
 // noteDomains lists the waiting units whose domains may be others than before. Looking at
@@ -89,9 +104,12 @@ func (c *Cache) noteDomains(g *Gang) {
 	if g.placed < before && g.Unit.Waiting() {
 		c.changes.moved.add(g.Unit)
 	}
-	if g.placed > 0 && before > 0 {
-		return
+	if g.placed == 0 || before == 0 {
+		c.moveAll(g)
 	}
+}
+
+func (c *Cache) moveAll(g *Gang) {
 	for _, p := range inOrder(g.Pending) {
 		if p.Unit != nil {
 			c.changes.moved.add(p.Unit)

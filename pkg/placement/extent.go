@@ -61,6 +61,9 @@ func (pl *Planner) newExtents(u *cache.Unit) *extents {
 	for _, l := range u.Localities() {
 		slices.SortStableFunc(l.Members, byRank)
 		e := x.add(pl, pl.hierarchy(l.PodTopology), l.Topology, l.Members, l.Placed)
+		if e.anchor == nil && e.required != nil {
+			e.anchor = e.required.of[l.Won]
+		}
 		if e.spare = l.Spare; l.SliceSize > 0 {
 			e.sliceLevel, e.sliceSize = pl.level(l.Slices.Required), l.SliceSize
 			for _, s := range slice(l, pl.level(cmp.Or(l.Slices.Required, l.Slices.Preferred))) {
