@@ -119,31 +119,12 @@ func (p *Prober) claim(key types.NamespacedName) (*resourcev1.ResourceClaim, err
 // name pods that are already deleted, whose claims are freed some time later.
 // An error is the pod's own, such as bad CEL, and holds for other nodes too.
 func (p *Probe) Allocate(ctx context.Context, node *v1.Node, gone []*v1.Pod) (taken workload.Resources, fits bool, err error) {
-	var wanted []*resourcev1.ResourceClaim
 	for _, claim := range p.claims {
-		if claim.Status.Allocation == nil {
-			wanted = append(wanted, claim)
-		} else if selector := claim.Status.Allocation.NodeSelector; selector != nil {
-			if reaches, err := structured.NodeMatches(p.features, node, "", false, selector); !reaches {
-				return nil, false, err
-			}
+		if reaches, err := p.reaches(node, claim.Status.Allocation); !reaches {
+			return nil, false, err
 		}
 	}
-	var requests []resourcev1.DeviceRequest
-	plugins := extendedResources(node.Status.Allocatable)
-	for _, name := range slices.Sorted(maps.Keys(p.extended)) {
-		switch c := p.classes.providing(name); {
-		case c == nil:
-		case plugins[name] > 0:
-			taken = taken.Add(c.unit.Scale(p.extended[name]))
-		default:
-			requests = append(requests, exactRequest(len(requests), c.Name, p.extended[name]))
-		}
-	}
-	if requests != nil {
-		wanted = append(wanted, claimFor("extended-resources", requests...))
-	}
-
+	wanted, taken := p.wanted(node)
 	reachable := p.inventory.slicesFor(node.Name)
 	results, fits, err := p.allocate(ctx, node, wanted, reachable, p.inventory.stateOf(reachable, p.freedBy(gone)))
 	if !fits {
@@ -153,6 +134,34 @@ func (p *Probe) Allocate(ctx context.Context, node *v1.Node, gone []*v1.Pod) (ta
 		taken = taken.Add(p.classes.allocationCharge(wanted[i], &results[i], p.deviceCharge))
 	}
 	return taken, true, nil
+}
+
+// reaches reports whether a node can use an allocation, which may be nil.
+func (p *Probe) reaches(node *v1.Node, allocation *resourcev1.AllocationResult) (bool, error) {
+	if allocation == nil || allocation.NodeSelector == nil {
+		return true, nil
+	}
+	return structured.NodeMatches(p.features, node, "", false, allocation.NodeSelector)
+}
+
+// wanted returns the claims to allocate on a node, and the charge of what its device plugins give instead.
+func (p *Probe) wanted(node *v1.Node) (claims []*resourcev1.ResourceClaim, fromPlugins workload.Resources) {
+	claims = slices.DeleteFunc(slices.Clone(p.claims), func(claim *resourcev1.ResourceClaim) bool { return claim.Status.Allocation != nil })
+	var requests []resourcev1.DeviceRequest
+	plugins := extendedResources(node.Status.Allocatable)
+	for _, name := range slices.Sorted(maps.Keys(p.extended)) {
+		switch c := p.classes.providing(name); {
+		case c == nil:
+		case plugins[name] > 0:
+			fromPlugins = fromPlugins.Add(c.unit.Scale(p.extended[name]))
+		default:
+			requests = append(requests, exactRequest(len(requests), c.Name, p.extended[name]))
+		}
+	}
+	if requests != nil {
+		claims = append(claims, claimFor("extended-resources", requests...))
+	}
+	return claims, fromPlugins
 }
 
 // CanHold reports whether a node has, free or not, the devices of each class

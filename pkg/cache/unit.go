@@ -76,6 +76,8 @@ func (m *Member) Planned() *v1.Pod {
 type Place struct {
 	Member *Member
 	Node   *Node
+	// Follows is set if it uses a claim that an earlier member will have allocated or provisioned.
+	Follows bool
 	// Size is one of the member's Sizes.
 	Size workload.Resources
 	// Slot is the placeholder that makes way for it, if any.

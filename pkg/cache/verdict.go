@@ -3,6 +3,8 @@ package cache
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bridle-scheduler/bridle/internal/workload"
 )
 
@@ -26,6 +28,8 @@ type Verdict struct {
 	FreedSeen int
 	// Hopeless is set if it would not fit even once all running pods had ended.
 	Hopeless bool
+	// Obstacles are the plugins that have refused it a node even then.
+	Obstacles sets.Set[string]
 	// KeptOutBy are holds without which it might have started.
 	KeptOutBy []*Hold
 	// Refusals counts the searches in a row that have found nothing.
@@ -44,7 +48,7 @@ type Verdict struct {
 	Stalled bool
 	// Stuck are its victims that did not go.
 	Stuck []*Pod
-	// Fruitless counts the attempts that failed after pods were preempted for them.
+	// Fruitless counts the preemptions after which it did not fit, or failed to bind.
 	Fruitless int
 }
 
@@ -72,5 +76,5 @@ type Diagnosis struct {
 // Outdate is for a change that may have made any node suit the unit.
 func (v *Verdict) Outdate() {
 	v.Diagnosis, v.Searched, v.Hopeless, v.Stalled = nil, false, false, false
-	v.RewordAt, v.RetryAt = time.Time{}, time.Time{}
+	v.RewordAt, v.RetryAt, v.Obstacles = time.Time{}, time.Time{}, nil
 }

@@ -63,6 +63,7 @@ func (t *turn) end() {
 	t.version++
 	if !t.started && !t.unit.Follows() {
 		t.awaitHolds()
+		t.awaitObstacles()
 		t.leadLine()
 		t.until.Cost = t.Clock.Since(t.began)
 		t.waiting.Wait(t.unit, t.until)

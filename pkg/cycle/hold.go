@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 	"github.com/bridle-scheduler/bridle/pkg/core"
 )
@@ -111,10 +113,12 @@ func (t *turn) planHold() {
 		return
 	}
 	start := t.Clock.Now()
+	t.request.Obstacles = sets.New[string]()
 	places, timed := t.placesToHold(outdated)
 	replanAt := t.paces.replanning.reserve(t.began, t.Clock.Since(start)).Add(replanAfter)
 	if places == nil {
 		t.verdict.Hopeless, t.verdict.Stalled = len(t.verdict.InTheWay) == 0, len(t.verdict.InTheWay) > 0
+		t.verdict.Obstacles = t.request.Obstacles.Delete("")
 		t.cache.Release(u)
 		return
 	}
@@ -143,6 +147,15 @@ func (t *turn) planHold() {
 	}
 	t.cache.SetHold(h)
 	t.noteGain(h)
+}
+
+// awaitObstacles has the unit hear the hints of the plugins that rule out a hold. On a full node, the lack of room hides their refusal.
+func (t *turn) awaitObstacles() {
+	v := t.verdict
+	if len(v.Obstacles) > 0 && v.Diagnosis != nil && !sets.New(v.Diagnosis.Plugins...).IsSuperset(v.Obstacles) {
+		own := *v.Diagnosis // Equal units may share it.
+		own.Plugins, v.Diagnosis = sets.List(v.Obstacles.Clone().Insert(own.Plugins...)), &own
+	}
 }
 
 func samePlaces(a, b []cache.Place) bool {

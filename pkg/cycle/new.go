@@ -91,6 +91,8 @@ func UseInformers(factory informers.SharedInformerFactory) {
 	factory.Core().V1().Namespaces().Informer()
 	factory.Scheduling().V1().PriorityClasses().Informer()
 	factory.Policy().V1().PodDisruptionBudgets().Informer()
+	factory.Core().V1().PersistentVolumeClaims().Informer()
+	factory.Storage().V1().StorageClasses().Informer()
 }
 
 // New starts core, and returns a Cycle that schedules nothing before [Cycle.Watch].

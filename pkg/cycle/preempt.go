@@ -39,7 +39,9 @@ func (t *turn) awaitsVictims() bool {
 		if h.Deadline.IsZero() {
 			h.Deadline = t.began.Add(cache.Overstay)
 		}
-		due = h.Deadline
+		if due = h.Deadline; valid && !due.After(t.began) && len(h.Victims) > 0 && t.lacking(h) == 0 {
+			t.verdict.Fruitless++ // It has its room. Something that no hold keeps is in its way, and may be again.
+		}
 	}
 	if !valid || !due.After(t.began) {
 		return false

@@ -30,7 +30,7 @@ func (t *turn) start() {
 	for i, place := range places {
 		m := place.Member
 		allocations[i] = pipeline.Allocation{
-			Pod: t.planner.PodOf(m), Node: place.Node.Name, Filter: t.planner.Filter(t.plan, place), Follows: m.SharesClaim,
+			Pod: t.planner.PodOf(m), Node: place.Node.Name, Filter: t.planner.Filter(t.plan, place), Follows: place.Follows,
 		}
 	}
 	t.started = true

@@ -118,8 +118,8 @@ func (t *turn) awaitHolds() {
 	}
 	// Core's order changes with usage, and may put the unit ahead of a holder.
 	t.until.Change = true
-	// A hold that ends frees its nodes, which is all that a unit needs to hear of unless it waits for quota or could borrow.
-	if t.refusal != nil || !t.until.Room || !t.unit.LatestEnd(t.began).IsZero() {
+	// A hold that ends frees its nodes, which is all that a unit needs to hear of unless it waits for quota or for other nodes, or could borrow.
+	if t.refusal != nil || t.plan.HeldAfar || !t.until.Room || !t.unit.LatestEnd(t.began).IsZero() {
 		t.until.Holds = append(t.until.Holds, holds...)
 	}
 }
@@ -206,7 +206,7 @@ func (t *turn) findsNodes() bool {
 	t.keepOutBy(t.plan.KeptOutBy...)
 	t.diagnose()
 	t.startGangTimer()
-	v.Searched, v.FreedSeen = true, t.freed.count()
+	v.Searched, v.FreedSeen = v.Diagnosis.Cause.Kind != "" && !t.plan.HeldAfar, t.freed.count()
 	t.until.Room = !v.Diagnosis.Never || (t.unit.Gang != nil && !t.unit.Gang.TimerStarted())
 	if limited := t.plan.Limited; limited != nil {
 		// A size that a limit rules out may be the only one that any node could take.

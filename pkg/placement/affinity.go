@@ -7,17 +7,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
-// Members are placed one after another, so one with a required pod affinity can only follow those before it.
+// This file reads the rules that pods have about each other. Members are placed one
+// after another, so one with a required affinity can only follow those before it.
 
 func requiredAffinity(m *cache.Member) []v1.PodAffinityTerm {
-	if a := m.Planned().Spec.Affinity; a != nil && a.PodAffinity != nil {
-		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
+	return fwk.GetPodAffinityTerms(m.Planned().Spec.Affinity)
 }
 
 // neededFirst moves the members that must be near others, such as their driver, behind those.
@@ -48,38 +47,53 @@ func neededFirst(members []*cache.Member) []*cache.Member {
 }
 
 // neededBy returns those of some members that one has a required affinity to. A pod that meets its own terms may be the first anywhere.
-func neededBy(m *cache.Member, members []*cache.Member) (needed []*cache.Member) {
-	meetsOwn := true
-	for _, term := range requiredAffinity(m) {
-		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-		if err != nil {
-			return nil // The filter says so.
-		}
-		meetsOwn = meetsOwn && selector.Matches(labels.Set(m.Object.Labels))
-		for _, other := range members {
-			if selector.Matches(labels.Set(other.Object.Labels)) {
-				needed = append(needed, other)
-			}
-		}
-	}
-	if meetsOwn {
+func neededBy(m *cache.Member, members []*cache.Member) []*cache.Member {
+	if !slices.ContainsFunc(requiredAffinity(m), func(term v1.PodAffinityTerm) bool { return !selects(term.LabelSelector, m.Object) }) {
 		return nil
 	}
-	return needed
+	return slices.DeleteFunc(slices.Clone(members), func(other *cache.Member) bool { return !needs(m, other.Pod) })
 }
 
-// inOtherDomains is for members that have not all found a node. Those that must be near each other follow the first,
-// which may have chosen too small a domain. It calls place with one more domain banned each time, until all or none are placed.
+// Needs reports whether the member has a required affinity to a pod.
+func (m *Try) Needs(p *cache.Pod) bool { return needs(m.Member, p) }
+
+func needs(m *cache.Member, p *cache.Pod) bool {
+	return slices.ContainsFunc(requiredAffinity(m), func(term v1.PodAffinityTerm) bool { return selects(term.LabelSelector, p.Object) })
+}
+
+// selects reports false for a selector that cannot be parsed, about which the filter speaks.
+func selects(selector *metav1.LabelSelector, pod *v1.Pod) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(labels.Set(pod.Labels))
+}
+
+// spreadCounts reports whether a spread constraint that one pod must keep counts another.
+func spreadCounts(pod, other *v1.Pod) bool {
+	return pod.Namespace == other.Namespace && slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool {
+		return c.WhenUnsatisfiable == v1.DoNotSchedule && selects(c.LabelSelector, other)
+	})
+}
+
+// hasWideAntiAffinity reports whether a pod must keep others out of more than its own node.
+func hasWideAntiAffinity(pod *v1.Pod) bool {
+	return slices.ContainsFunc(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity), func(term v1.PodAffinityTerm) bool { return term.TopologyKey != v1.LabelHostname })
+}
+
+// inOtherDomains is for members that have not all found a node. Those that must be near each other, or share a device, follow
+// the first, which may have chosen too small a domain. It calls place with one more domain banned each time, until all or none are placed.
 func (pl *Planner) inOtherDomains(members []*cache.Member, places []cache.Place, place func(banned sets.Set[*cache.Node]) []cache.Place) []cache.Place {
-	at := slices.IndexFunc(members, func(m *cache.Member) bool { return len(requiredAffinity(m)) > 0 })
-	if at < 0 {
+	domainOf := func(n *cache.Node) string { return n.Name }
+	if at := slices.IndexFunc(members, func(m *cache.Member) bool { return len(requiredAffinity(m)) > 0 }); at >= 0 {
+		key := requiredAffinity(members[at])[0].TopologyKey
+		domainOf = func(n *cache.Node) string { return n.Object.Labels[key] }
+	} else if !members[len(members)-1].SharesClaim {
 		return places
 	}
-	key, banned := requiredAffinity(members[at])[0].TopologyKey, sets.New[*cache.Node]()
+	banned := sets.New[*cache.Node]()
 	for tried := 0; len(places) > 0 && len(places) < len(members) && tried < maxDomains; tried++ {
-		domain := places[0].Node.Object.Labels[key]
+		domain := domainOf(places[0].Node)
 		for n := range pl.Cache.Nodes() {
-			if n.Object.Labels[key] == domain {
+			if domainOf(n) == domain {
 				banned.Insert(n)
 			}
 		}

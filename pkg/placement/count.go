@@ -42,8 +42,12 @@ func (k kind) has(m *cache.Member) bool {
 
 // kindFirst returns the members with those in front that are like one of them.
 func kindFirst(members []*cache.Member, like *cache.Member) []*cache.Member {
+	return inFront(members, kind{Member: like}.has)
+}
+
+func inFront(members []*cache.Member, chosen func(*cache.Member) bool) []*cache.Member {
 	rank := func(m *cache.Member) int {
-		if (kind{Member: like}).has(m) {
+		if chosen(m) {
 			return 0
 		}
 		return 1

@@ -12,6 +12,7 @@ import (
 	"github.com/bridle-scheduler/bridle/internal/devices"
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
+	"github.com/bridle-scheduler/bridle/pkg/plugin/predicates"
 )
 
 // Sizes count devices and the DynamicResources plugin picks them. This file has
@@ -39,6 +40,11 @@ func (m *Try) getsDevices(n *cache.Node, size workload.Resources, gone []*cache.
 	if t.whatIf {
 		freed, beside = t.goneFrom(n, gone), t.membersOn(n)
 	}
+	if err == nil && t.whatIf && m.SharesClaim {
+		if reaches, err := m.reachesSharedDevices(probe, n); !reaches {
+			return deviceStatus(false, err)
+		}
+	}
 	if err == nil && len(beside) > 0 {
 		probe, err = probe.For(append(beside, m.pod)...)
 	}
@@ -47,6 +53,46 @@ func (m *Try) getsDevices(n *cache.Node, size workload.Resources, gone []*cache.
 	}
 	taken, fits, err := probe.Allocate(t.planner.ctx, n.Object, freed)
 	return deviceStatus(fits && (len(m.Sizes) == 1 || len(beside) > 0 || m.Charge.Covers(size, taken)), err)
+}
+
+// reachesSharedDevices reports whether a node could use the devices that an earlier member will get for a claim of this one.
+func (m *Try) reachesSharedDevices(probe *devices.Probe, n *cache.Node) (bool, error) {
+	for _, place := range m.trial.Places {
+		if place.Node == n || place.Member.SharesClaim {
+			continue
+		}
+		if reaches, err := probe.Reaches(m.trial.planner.ctx, n.Object, place.Member.Object, place.Node.Object); !reaches {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// competesForDevices reports whether the member might get a device without which a holder could not start.
+// A count does not keep those, if the holder's claims choose among the devices of their class.
+func (m *Try) competesForDevices(n *cache.Node, held *cache.HeldRoom) bool {
+	t := m.trial
+	if m.Placeholder || !devices.UsedBy(m.pod) {
+		return false
+	}
+	var holders []*v1.Pod
+	chooses := false
+	for _, p := range held.Pods {
+		holders = append(holders, p.Object)
+		chooses = chooses || slices.ContainsFunc(predicates.Claims(t.planner.Host.Framework(), p.Object), devices.Chooses)
+	}
+	if !chooses {
+		return false
+	}
+	// The pods that have come since the holder began to wait must not be waited for, or there would always be another.
+	gone := n.Departed(t.planner.Clock.Now())
+	for _, p := range n.Pods {
+		if p.Leaving() || (!held.Hold.Firm() && !p.Permanent() && !p.StartedAt().After(held.Hold.Unit.Since)) {
+			gone = append(gone, p.Object)
+		}
+	}
+	probe, err := m.ownProbe()
+	return err != nil || probe.Competes(t.planner.ctx, n.Object, holders, gone)
 }
 
 // ownProbe reads the devices once for a Trial that reserves none, and otherwise once for each member.

@@ -163,10 +163,14 @@ func (m *Try) statusOn(n *cache.Node, size workload.Resources) *fwk.Status {
 	if reasons := insufficient(size, func(name string) int64 { return t.unclaimed(n, name) }); reasons != nil {
 		return fwk.NewStatus(fwk.Unschedulable, reasons...)
 	}
-	if len(n.Held)+len(n.Nominated) > 0 {
-		if t.Lacks(n, size) != nil {
-			return fwk.NewStatus(fwk.Unschedulable, t.heldFor(n))
-		}
+	isHeld := len(n.Held)+len(n.Nominated) > 0
+	if isHeld && t.Lacks(n, size) != nil {
+		return fwk.NewStatus(fwk.Unschedulable, t.heldFor(n))
+	}
+	if status := m.spoilsHold(n); status != nil {
+		return status
+	}
+	if isHeld {
 		// The plugin's name keeps pods with other labels from sharing this answer.
 		if status := m.Filter(n, size, nil); !status.IsSuccess() {
 			return fwk.NewStatus(fwk.Unschedulable, t.heldFor(n)).WithPlugin(status.Plugin())
@@ -182,11 +186,13 @@ func (t *Trial) heldFor(n *cache.Node) string {
 	t.noteHolds(n)
 	for _, held := range n.Held {
 		if t.keptOutBy(held.Hold) {
-			return "node(s) were held for " + held.Hold.Unit.String()
+			return heldFor(held.Hold)
 		}
 	}
 	return "node(s) were nominated for a pod of another scheduler"
 }
+
+func heldFor(h *cache.Hold) string { return "node(s) were held for " + h.Unit.String() }
 
 // insufficient words, as kube-scheduler does, the resources of which some room has too little.
 func insufficient(size workload.Resources, room func(name string) int64) (reasons []string) {

@@ -209,15 +209,27 @@ func (d *drain) fitsOnceDrained(m *Try, n *cache.Node, size workload.Resources) 
 			return false
 		}
 	}
+	status := m.filterOnceDrained(n, size, ending)
+	if !status.IsSuccess() && d.Obstacles != nil {
+		d.Obstacles.Insert(status.Plugin())
+	}
+	return status.IsSuccess()
+}
+
+func (m *Try) filterOnceDrained(n *cache.Node, size workload.Resources, ending []*cache.Pod) *fwk.Status {
 	// The member may need some of the node's pods to stay, for its affinity, or to go, for a port.
 	withRoom := m.filters().Filter(n.Name, predicates.WhatIf{Skip: []string{names.NodeResourcesFit, names.DynamicResources}})
 	switch {
+	case withRoom.Code() == fwk.Unschedulable:
+		return m.filter(n, size, ending, predicates.WhatIf{})
 	case !withRoom.IsSuccess():
-		return withRoom.Code() == fwk.Unschedulable && m.filter(n, size, ending, predicates.WhatIf{}).IsSuccess()
+		return withRoom
 	case m.Placeholder:
-		return m.canHoldDevices(n, size).IsSuccess()
+		return m.canHoldDevices(n, size)
+	case devices.UsedBy(m.pod):
+		return m.getsDevices(n, size, ending)
 	default:
-		return !devices.UsedBy(m.pod) || m.getsDevices(n, size, ending).IsSuccess()
+		return nil
 	}
 }
 

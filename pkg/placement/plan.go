@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
@@ -12,6 +13,9 @@ import (
 
 // maxDomains bounds the topology domains that are tried for members that must share one.
 const maxDomains = 64
+
+// maxReorders bounds how often a member that has found no volume or device is tried first.
+const maxReorders = 4
 
 // strategy is one way to go through a unit's members and the nodes.
 type strategy struct {
@@ -56,7 +60,7 @@ func (pl *Planner) Plan(request Request) *Plan {
 			return plan
 		}
 		plan.KeptOutBy, plan.RefusedBy = append(plan.KeptOutBy, failed.KeptOutBy...), plan.RefusedBy.Union(failed.RefusedBy)
-		failed = plan
+		plan.HeldAfar, failed = plan.HeldAfar || failed.HeldAfar, plan
 	}
 	return failed
 }
@@ -92,6 +96,14 @@ func (pl *Planner) retry(request Request, largest []*cache.Member, first *Trial)
 			if t = pl.run(request, s); len(t.Places) == len(largest) {
 				return t
 			}
+		}
+	}
+	// Members of one size may differ in their claims, so that the one that is stuck has lost the only volume or device that suits it.
+	for order, last, tried := largest, first, 0; tried < maxReorders && len(last.Places) > 0 && last.RefusedBy.HasAny(names.VolumeBinding, names.DynamicResources); tried++ {
+		stuck := order[len(last.Places)]
+		order = neededFirst(inFront(order, func(m *cache.Member) bool { return m == stuck }))
+		if last = pl.run(request, strategy{members: order}); len(last.Places) == len(order) {
+			return last
 		}
 	}
 	pl.inOtherDomains(largest, first.Places, func(banned sets.Set[*cache.Node]) []cache.Place {

@@ -14,6 +14,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	storagelisters "k8s.io/client-go/listers/storage/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 
@@ -55,6 +57,9 @@ type Planner struct {
 	Options
 	ctx    context.Context
 	prober *devices.Prober
+
+	volumeClaims   corelisters.PersistentVolumeClaimLister
+	storageClasses storagelisters.StorageClassLister
 	// supposing is set if the pods do not exist, so that no plugin may act on them.
 	supposing bool
 
@@ -90,6 +95,8 @@ type Request struct {
 	Domain *Domain
 	// FreeBy, if it is set, lets a hold take only room that time limits free by then, the soonest first.
 	FreeBy time.Time
+	// Obstacles, if it is set, collects the plugins that would refuse a hold's member even a drained node.
+	Obstacles sets.Set[string]
 }
 
 // Plan is the outcome of a search for nodes.
@@ -100,6 +107,8 @@ type Plan struct {
 	KeptOutBy []*cache.Hold
 	// RefusedBy are the plugins that have done so.
 	RefusedBy sets.Set[string]
+	// HeldAfar is set if a hold has kept it off a node that is not held, and so is not freed when the hold ends.
+	HeldAfar bool
 	// Limited is a total for which the limits have ruled out one of a member's sizes.
 	Limited workload.Resources
 
@@ -111,8 +120,12 @@ type Plan struct {
 
 // New returns a Planner whose plugins' calls end with ctx.
 func New(ctx context.Context, opts Options) *Planner {
-	prober := devices.NewProber(opts.Host.Framework().SharedDRAManager())
-	return &Planner{Options: opts, ctx: ctx, prober: prober, diagnoses: map[equalPods]*cache.Diagnosis{}, levels: map[workload.Level]*level{}}
+	factory := opts.Host.Informers()
+	return &Planner{
+		Options: opts, ctx: ctx, prober: devices.NewProber(opts.Host.Framework().SharedDRAManager()),
+		volumeClaims: factory.Core().V1().PersistentVolumeClaims().Lister(), storageClasses: factory.Storage().V1().StorageClasses().Lister(),
+		diagnoses: map[equalPods]*cache.Diagnosis{}, levels: map[workload.Level]*level{},
+	}
 }
 
 // NodesChanged drops what has been worked out from the nodes' labels, taints and sizes.
@@ -154,7 +167,7 @@ func (pl *Planner) Filter(plan *Plan, place cache.Place) func() (fwk.CycleState,
 		}
 		pl.Host.Refresh()
 		try := pl.Host.Try(pod)
-		if place.Member.SharesClaim {
+		if place.Follows {
 			try.Discount(node, sets.New(pod.UID)) // It is checked late, when it is already assumed.
 		}
 		return try.State, try.Filter(node, predicates.WhatIf{})

@@ -41,6 +41,9 @@ type Trial struct {
 	// staying are the pods that a hold has waited for in vain.
 	staying sets.Set[*cache.Pod]
 
+	// newSharedVolumes are the unbound claims, of volumes for many nodes, of the members that have a node.
+	newSharedVolumes sets.Set[string]
+
 	// extents is nil unless members want to be near each other.
 	extents *extents
 	main    *extent
@@ -239,9 +242,15 @@ func (t *Trial) hasUnclaimed(n *cache.Node, size []amount) bool {
 
 func (t *Trial) noteHolds(n *cache.Node) {
 	for _, held := range n.Held {
-		if t.keptOutBy(held.Hold) && !slices.Contains(t.Plan.KeptOutBy, held.Hold) {
-			t.Plan.KeptOutBy = append(t.Plan.KeptOutBy, held.Hold)
+		if t.keptOutBy(held.Hold) {
+			t.noteHold(held.Hold)
 		}
+	}
+}
+
+func (t *Trial) noteHold(h *cache.Hold) {
+	if !slices.Contains(t.Plan.KeptOutBy, h) {
+		t.Plan.KeptOutBy = append(t.Plan.KeptOutBy, h)
 	}
 }
 

@@ -33,6 +33,11 @@ type Try struct {
 	// scope is the nodes of the domain that has been chosen for it, in the order in which they are filled.
 	scope       []*cache.Node
 	largeEnough map[choice]bool
+	// follows is set if it uses a claim together with an earlier member.
+	follows bool
+	// conflicts are worked out when first needed.
+	conflicts      []conflict
+	knowsConflicts bool
 }
 
 // Try starts the search for one member.
@@ -44,7 +49,8 @@ func (t *Trial) Try(m *cache.Member) *Try {
 		distinct.UID += types.UID(strconv.Itoa(len(t.Places)))
 		pod = &distinct
 	}
-	return &Try{Member: m, trial: t, pod: pod, selector: nodeaffinity.GetRequiredNodeAffinity(pod)}
+	planned := t.withoutNewSharedVolumes(pod)
+	return &Try{Member: m, trial: t, pod: planned, selector: nodeaffinity.GetRequiredNodeAffinity(pod), follows: m.SharesClaim || planned != pod}
 }
 
 func (m *Try) filters() *predicates.Try {
@@ -110,7 +116,10 @@ func (m *Try) HasRoom(n *cache.Node, size workload.Resources, gone []*cache.Pod)
 
 // Filter runs the plugins for the member at one of its sizes, as if some more pods had left the node.
 func (m *Try) Filter(n *cache.Node, size workload.Resources, gone []*cache.Pod) *fwk.Status {
-	return m.filter(n, size, gone, predicates.WhatIf{Nominated: m.trial.nominated(n)})
+	if status := m.filter(n, size, gone, predicates.WhatIf{Nominated: m.trial.nominated(n)}); !status.IsSuccess() {
+		return status
+	}
+	return m.spoilsHold(n)
 }
 
 func (m *Try) filter(n *cache.Node, size workload.Resources, gone []*cache.Pod, whatIf predicates.WhatIf) *fwk.Status {
@@ -150,6 +159,7 @@ func (m *Try) Put(n *cache.Node, size workload.Resources, slot *cache.Pod) *fwk.
 		if !status.IsSuccess() {
 			return status
 		}
+		t.noteNewSharedVolumes(m.pod)
 	}
 	if slot != nil {
 		t.Remove([]*cache.Pod{slot})
@@ -157,7 +167,7 @@ func (m *Try) Put(n *cache.Node, size workload.Resources, slot *cache.Pod) *fwk.
 	change := t.change(n)
 	change.gained, change.taken, change.members = change.gained.Sub(size), change.taken.Add(size), append(change.members, m.pod)
 	t.fixDomains(m.Member, n)
-	t.Places, t.total = append(t.Places, cache.Place{Member: m.Member, Node: n, Size: size, Slot: slot}), t.total.Add(size)
+	t.Places, t.total = append(t.Places, cache.Place{Member: m.Member, Node: n, Size: size, Slot: slot, Follows: m.follows}), t.total.Add(size)
 	return nil
 }
 

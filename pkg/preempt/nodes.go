@@ -238,17 +238,22 @@ func (s *search) filterOption(m *placement.Try, o *option, size workload.Resourc
 		o.filtered = true
 		return o
 	}
-	if status.Code() != fwk.Unschedulable {
+	isNeeded := func(v *victim) bool { return slices.ContainsFunc(v.pods, m.Needs) }
+	l := o.lacking
+	switch {
+	case slices.ContainsFunc(o.victims, isNeeded):
+	case status.Code() != fwk.Unschedulable:
 		return nil
-	}
-	// For a device that is counted but does not suit, it lacks just that. Otherwise it lacks what no guarantee names.
-	l := o.lacking.with(nil, true)
-	if status.Plugin() == names.DynamicResources {
-		l = o.lacking.with(devicesIn(size), false)
+	case status.Plugin() == names.DynamicResources:
+		l = l.with(devicesIn(size), false) // A device is counted, but does not suit.
+	default:
+		l = l.with(nil, true) // It lacks what no guarantee names.
 	}
 	var victims []*victim
 	for _, c := range s.rank(s.candidatesOn(n), nil, l) {
-		victims = append(victims, c.victim)
+		if !isNeeded(c.victim) {
+			victims = append(victims, c.victim)
+		}
 	}
 	enough := func(victims []*victim) bool {
 		return m.HasRoom(n, size, podsOf(victims)) && passes(victims).IsSuccess()

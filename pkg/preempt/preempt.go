@@ -18,7 +18,7 @@ import (
 	"github.com/bridle-scheduler/bridle/pkg/placement"
 )
 
-// maxFruitless is how often pods are preempted for a unit that then fails to bind.
+// maxFruitless is how often pods are preempted for a unit that then does not start.
 const maxFruitless = 2
 
 // Rule is what allows a preemption. Rules are also the values of a metric's label.
@@ -95,7 +95,7 @@ func (pr *Preemptor) MayPreempt(u *cache.Unit) *Refusal {
 	queue := pr.Core.QueueOf(u.App)
 	switch {
 	case u.Verdict.Fruitless >= maxFruitless:
-		return &Refusal{Reason: "it has failed to bind after earlier preemptions"}
+		return &Refusal{Reason: "it has not started after earlier preemptions"}
 	case u.RequiredNode() != "":
 		return nil
 	case slices.ContainsFunc(u.Pods(), func(p *cache.Pod) bool { return !p.MayPreempt }) || !u.First.MayPreempt:

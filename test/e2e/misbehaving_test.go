@@ -67,6 +67,15 @@ var _ = Describe("A plugin that misbehaves", Label("reliability"), func() {
 		}
 	})
 
+	// A device that is freed between the two searches has the same effect.
+	It("does not strand a pod by refusing it in the search for a node, but not in that for the cause", func() {
+		cluster.StartScheduler(harness.WithProbe())
+		refusals := probe.At(protocol.Filter).For("p").Times(2).Reject("not yet")
+		cluster.Create(fixture.Pod("p"))
+		Eventually(cluster.Pod("p")).Should(harness.BeRunning())
+		Expect(refusals.Hits()).To(Equal(2))
+	})
+
 	It("meets a deadline in Filter, and fails /healthz only while it holds up scheduling", func() {
 		cluster.Configure("service.stallTimeout", "3s")
 		scheduler := cluster.StartScheduler(harness.WithProbe(), harness.WithBackoff(600, 600))

@@ -64,6 +64,19 @@ var _ = Describe("Preemption", Label("preemption"), func() {
 		cluster.Configure("queues.yaml", file.String())
 	}
 
+	It("spares the pod that the preemptor must be near", func() {
+		cluster.SetQueues(owed(1), over)
+		cluster.Create(nodeWithCPUs("n1", 2))
+		fill(filler("other"), filler("younger"))
+		cluster.Create(preemptor(1).With(func(pod *v1.Pod) {
+			pod.Spec.Affinity = &v1.Affinity{PodAffinity: &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{
+				{TopologyKey: v1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"kind": "younger"}}},
+			}}}
+		}))
+		Eventually(cluster.Pod("preemptor")).Should(harness.BeRunning())
+		Expect(fillers()()).To(leave("younger"))
+	})
+
 	It("finds a victim among a queue's many applications, while one of them waits too", func() {
 		const apps = 105
 		cluster.SetQueues(owed(1), over)

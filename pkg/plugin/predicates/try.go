@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
@@ -177,7 +178,8 @@ func (t *Try) filterWith(state fwk.CycleState, info fwk.NodeInfo, nominated []*v
 	state.SetSkipFilterPlugins(state.GetSkipFilterPlugins().Clone().Insert(names.NodeResourcesFit, names.DynamicResources))
 	for _, pod := range nominated {
 		other, _ := framework.NewPodInfo(pod) // An affinity term that cannot be parsed matches nothing.
-		if t.isAvoidedBy(other, info.Node()) {
+		// InterPodAffinity would not tell, since it skips its filter for a pod that no rule concerned in PreFilter.
+		if slices.ContainsFunc(h.Avoids(pod, t.Pod), labels.Set(info.Node().Labels).Has) {
 			return fwk.NewStatus(fwk.Unschedulable, interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
 		}
 		info.AddPodInfo(other)
@@ -188,13 +190,15 @@ func (t *Try) filterWith(state fwk.CycleState, info fwk.NodeInfo, nominated []*v
 	return h.framework.RunFilterPlugins(h.ctx, state, t.Pod, info)
 }
 
-// isAvoidedBy reports whether another pod could not come to a node beside this one. InterPodAffinity
-// does not tell, since it skips its filter for a pod that no rule concerned in PreFilter.
-func (t *Try) isAvoidedBy(other fwk.PodInfo, node *v1.Node) bool {
-	return slices.ContainsFunc(other.GetRequiredAntiAffinityTerms(), func(term fwk.AffinityTerm) bool {
-		_, inDomain := node.Labels[term.TopologyKey]
-		return inDomain && term.Matches(t.Pod, interpodaffinity.GetNamespaceLabelsSnapshot(t.host.log, t.Pod.Namespace, t.host.informers.Core().V1().Namespaces().Lister()))
-	})
+// Avoids returns the topology keys by which one pod's required anti-affinity keeps it away from another.
+func (h *Host) Avoids(pod, other *v1.Pod) (keys []string) {
+	terms, _ := fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) // One that cannot be parsed matches nothing.
+	for _, term := range terms {
+		if term.Matches(other, interpodaffinity.GetNamespaceLabelsSnapshot(h.log, other.Namespace, h.informers.Core().V1().Namespaces().Lister())) {
+			keys = append(keys, term.TopologyKey)
+		}
+	}
+	return keys
 }
 
 // NodeInfo returns a node as the snapshot has it, less the discounted pods, or nil.
