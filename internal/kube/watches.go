@@ -16,7 +16,7 @@ const redialInterval = 500 * time.Millisecond
 
 // watchBuffer is how much of a watch is read at a time. The decoder asks for one object after another,
 // and HTTP/2 would answer every few of them with a write of its own.
-const watchBuffer = 128 << 10
+const watchBuffer = 32 << 10
 
 // An informer resumes a watch that merely ends, but lists again after an error.
 var errRelist = errors.New("the watch has fallen behind the API server")
