@@ -199,7 +199,9 @@ func (c *Cache) ours(pod *v1.Pod) bool {
 func (c *Cache) update(p *Pod) {
 	if !p.Placeholder {
 		ask := *p.Ask
-		ask.Resources = workload.PodResources(p.Object)
+		if requests := workload.PodResources(p.Object); !requests.Equal(ask.Resources) {
+			ask.Resources = requests // Otherwise its size goes on sharing the old value.
+		}
 		// A pod can beat its PriorityClass through the watches.
 		if class := c.priorityClass(p.Object); class != nil {
 			ask.Preemptible = workload.Preemptible(p.Object, class)

@@ -96,7 +96,9 @@ func (c *Core) Dequeue(u *cache.Unit) {
 		c.order.urgent.Delete(t)
 		return
 	}
-	t.app.turns.units.Delete(t)
+	if t.app.turns.units.Delete(t); t.app.turns.units.Len() == 0 {
+		t.app.turns.units.Clear(true) // Its last node goes to the next application.
+	}
 	t.app.resort(-1)
 }
 

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
@@ -146,7 +147,23 @@ func New(ctx context.Context, opts Options) (*Host, error) {
 	h.samplePercent = int(ptr.Deref(cmp.Or(profile.PercentageOfNodesToScore, opts.Config.PercentageOfNodesToScore), 0))
 	h.trialReservers, h.hasUserPlugins = trialReservers(h.framework), len(opts.UserPlugins) > 0
 	h.tapEvents()
-	return h, h.followPodsAndNodes()
+	return h, errors.Join(h.dropManagedFields(), h.followPodsAndNodes())
+}
+
+// dropManagedFields does for the other numerous kinds what kube-scheduler does for pods. No plugin reads those fields.
+func (h *Host) dropManagedFields() (err error) {
+	core, dra := h.informers.Core().V1(), h.informers.Resource().V1()
+	for _, informer := range []toolscache.SharedIndexInformer{
+		core.Nodes().Informer(), core.PersistentVolumeClaims().Informer(), dra.ResourceClaims().Informer(), dra.ResourceSlices().Informer(),
+	} {
+		err = errors.Join(err, informer.SetTransform(func(object any) (any, error) {
+			if o, ok := object.(metav1.Object); ok && o.GetManagedFields() != nil {
+				o.SetManagedFields(nil)
+			}
+			return object, nil
+		}))
+	}
+	return err
 }
 
 // Framework returns the framework, for the steps after the choice of a node.
