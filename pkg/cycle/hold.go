@@ -56,6 +56,9 @@ func (t *turn) mayHold() bool {
 	if slices.ContainsFunc(t.cache.Holds(), t.owes) {
 		return false // It and that holder would keep each other out.
 	}
+	if t.plan.HeldAfar {
+		return false // It has room that it may not use. If it held that, it could keep the other holder out in turn.
+	}
 	if d := t.verdict.Diagnosis; d != nil && d.Never {
 		return false
 	}

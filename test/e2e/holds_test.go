@@ -16,6 +16,12 @@ func hasRole(role string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{"role": role}}
 }
 
+func avoidsNoisyPods(pod *v1.Pod) {
+	pod.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{
+		{TopologyKey: v1.LabelTopologyZone, LabelSelector: hasRole("noisy")},
+	}}}
+}
+
 func pvcFor(mode v1.PersistentVolumeAccessMode, name, class string) fixture.PVCBuilder {
 	claim := fixture.PVC(name, class)
 	claim.Spec.AccessModes = []v1.PersistentVolumeAccessMode{mode}
@@ -74,17 +80,26 @@ var _ = Describe("A hold", Label("holds"), func() {
 	})
 
 	It("keeps the pods that it avoids out of its zone", func() {
-		cluster.Create(nodeWithCPUs("n2", 1).Zone("a"), nodeWithCPUs("n3", 1).Zone("b"), holder().With(func(pod *v1.Pod) {
-			pod.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{
-				{TopologyKey: v1.LabelTopologyZone, LabelSelector: hasRole("noisy")},
-			}}}
-		}))
+		cluster.Create(nodeWithCPUs("n2", 1).Zone("a"), nodeWithCPUs("n3", 1).Zone("b"), holder().With(avoidsNoisyPods))
 		awaitHold()
 		cluster.Create(later("noisy").Label("role", "noisy").CPU("1").Copies(2)...)
 		Eventually(cluster.Pods("role=noisy")).Should(And(harness.HavePods(1, harness.BeRunning("n3")), harness.HavePods(1, beHeldOut)))
 
 		cluster.Finish(old)
 		Eventually(cluster.Pod("holder")).Should(harness.BeRunning())
+	})
+
+	// The second is first in core's order, but came later, so each hold applies to the other's pod.
+	It("does not leave two holders that avoid each other waiting for good", func() {
+		second := fixture.Pod("second").App("old").CPU("3").On("n2")
+		cluster.Create(nodeWithCPUs("n2", 4).Zone("a"), second, fixture.Pod("stays").App("old").On("n2"),
+			holder().NodeSelector(v1.LabelHostname, "n1").Label("rival", "yes").With(avoidsNoisyPods))
+		awaitHold()
+		cluster.Create(fixture.Pod("noisy").App("old").CPU("3").NodeSelector(v1.LabelHostname, "n2").Label("rival", "yes").Label("role", "noisy"))
+		Eventually(scheduler.Metric("bridle_holds")).Should(BeEquivalentTo(2))
+
+		cluster.Finish(old, second)
+		Eventually(cluster.Pods("rival=yes")).Should(harness.HavePods(1, harness.BeRunning()))
 	})
 
 	It("keeps the pods that would skew its spread off its node", func() {
