@@ -34,6 +34,8 @@ type Application struct {
 
 	// warnings about its definition wait for the pod that they came from.
 	warnings map[types.UID][]workload.Warning
+	// lastRequests are those of the pod that joined last. Most pods ask for the same, and share this value.
+	lastRequests workload.Resources
 }
 
 // PodSet is the pods of an application or of a gang.
@@ -130,6 +132,10 @@ func (c *Cache) join(p *Pod) {
 	if !ask.Placeholder || p.podGroup == nil {
 		ask, mismatches = app.Application.Gang.Match(ask)
 	}
+	if !ask.Resources.Equal(app.lastRequests) {
+		app.lastRequests = ask.Resources
+	}
+	ask.Resources = app.lastRequests
 	p.App, p.Ask, p.since = app, ask, c.now()
 	app.Pods[p.Key] = p
 	c.reportInput(p, slices.Concat(app.warnings[p.Key], warnings, mismatches))

@@ -160,7 +160,11 @@ func (c *Cache) setMembers(u *Unit, members []*Member) {
 		for i+count < len(members) && members[i+count] == m {
 			count++
 		}
-		u.Least = u.Least.Add(m.Least().Scale(int64(count)))
+		if len(members) == 1 {
+			u.Least = m.Least() // A backlog has no copy for each of its pods.
+		} else {
+			u.Least = u.Least.Add(m.Least().Scale(int64(count)))
+		}
 		if m.State != Missing && !m.Placeholder {
 			u.Priority = min(u.Priority, m.Priority)
 		}

@@ -77,13 +77,14 @@ func Start(c *cycle.Cycle) (*Tally, usage.Recovery) {
 	t := &Tally{
 		cycle: c, pods: make(map[*cache.Pod]entry, pods), queues: map[string]*totals{}, unplaced: sets.New[*cache.Pod](), offered: sets.New[string](),
 	}
-	found := usage.Recovery{At: t.now(), Pods: make(sets.Set[types.UID], pods), Runs: make([]usage.Run, 0, pods)}
+	found := usage.Recovery{At: t.now(), Pods: make(sets.Set[types.UID], pods)}
 	t.meter = usage.NewMeter(found.At)
 	t.noteOffered()
 	for p := range c.Cache().Unbound() {
 		found.Pods.Insert(p.Object.UID)
 		t.update(p, found.At)
 	}
+	found.Runs = make([]usage.Run, 0, pods-len(found.Pods))
 	for n := range c.Cache().Nodes() {
 		for uid, p := range n.Pods {
 			found.Pods.Insert(uid)
