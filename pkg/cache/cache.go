@@ -85,6 +85,7 @@ type Cache struct {
 		ended         []*Application
 		released      []*Hold
 		groups        bool
+		nominated     bool
 	}
 }
 
@@ -107,6 +108,8 @@ type Changes struct {
 	Released []*Hold
 	// Groups is set if the status of a PodGroup may be out of date for another reason than these.
 	Groups bool
+	// Nominated is set if another scheduler has promised a pod a node.
+	Nominated bool
 }
 
 // New returns an empty Cache.
@@ -150,9 +153,9 @@ func (c *Cache) Settle() Changes {
 	h := &c.changes
 	changes := Changes{
 		Pods: h.pods.take(), Nodes: h.nodes.take(), Freed: h.freed.take(), Units: h.units.take(), Moved: h.moved.take(),
-		Altered: h.altered, Ended: h.ended, Released: h.released, Groups: h.groups, Retimed: h.retimed.take(),
+		Altered: h.altered, Ended: h.ended, Released: h.released, Groups: h.groups, Nominated: h.nominated, Retimed: h.retimed.take(),
 	}
-	h.altered, h.ended, h.released, h.groups = nil, nil, nil, false
+	h.altered, h.ended, h.released, h.groups, h.nominated = nil, nil, nil, false, false
 	return changes
 }
 

@@ -37,5 +37,6 @@ func (c *Cache) nominate(p *Pod, name string) {
 	if name != "" && p.nominated == nil {
 		p.nominated = c.node(name)
 		p.nominated.Nominated = append(p.nominated.Nominated, p)
+		c.changes.nominated = true
 	}
 }

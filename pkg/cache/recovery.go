@@ -37,10 +37,11 @@ func (c *Cache) Recover(pods []*v1.Pod, ran sets.Set[types.UID]) {
 	}
 }
 
-// Among pods of one second, these ranks put first a pod that could have started a gang.
+// Among pods of one second, these ranks put first a pod that could have started a gang, and then those that have had their turn.
 const (
 	definesGang = iota
 	isBound
+	isNominated
 	isWaiting
 	isPlaceholder
 )
@@ -53,6 +54,8 @@ func rankOf(pod *v1.Pod) int {
 		return definesGang
 	case pod.Spec.NodeName != "":
 		return isBound
+	case pod.Status.NominatedNodeName != "":
+		return isNominated
 	default:
 		return isWaiting
 	}

@@ -74,7 +74,7 @@ func (c *Cycle) apply(changes cache.Changes) {
 	for p, queue := range effects.Overdrawn {
 		c.cache.Warn(p, "QueueMaximumExceeded", fmt.Sprintf("The pod has grown, and takes queue %s past its maximum", queue.Name))
 	}
-	if altered || len(changes.Freed)+len(changes.Released) > 0 || slices.ContainsFunc(changes.Pods, func(p *cache.Pod) bool { return p.Node != nil }) {
+	if altered || changes.Nominated || len(changes.Freed)+len(changes.Released) > 0 || slices.ContainsFunc(changes.Pods, func(p *cache.Pod) bool { return p.Node != nil }) {
 		c.changed()
 	} else if len(changes.Pods)+len(changes.Units) > 0 || changes.Groups {
 		c.version++
