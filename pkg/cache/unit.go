@@ -82,6 +82,9 @@ type Place struct {
 	Size workload.Resources
 	// Slot is the placeholder that makes way for it, if any.
 	Slot *Pod
+	// Avoided is for a hold that drains. It has the pods on any node that an anti-affinity makes the member
+	// wait for, unless an earlier member does.
+	Avoided []*Pod
 }
 
 // Waiting reports whether the unit wants a turn.

@@ -57,7 +57,7 @@ func (t *turn) fitsWithout(lenders []*cache.Hold) bool {
 		t.until.Limits = append(t.until.Limits, refusal.Limits...)
 		return false
 	}
-	if t.refusal == nil && t.plan.Limited == nil && t.unit.Gang == nil && len(t.unit.Members) == 1 {
+	if t.refusal == nil && t.plan.Limited == nil && !t.plan.HeldAfar && t.unit.Gang == nil && len(t.unit.Members) == 1 {
 		// No other node takes it, as this turn has found.
 		if worthwhile, _ := t.planner.HasRoomOn(t.request, nodesOf(lenders)); !worthwhile {
 			return false
@@ -81,7 +81,7 @@ func nodesOf(holds []*cache.Hold) (nodes []*cache.Node) {
 	return nodes
 }
 
-// borrowsFrom reports whether a borrower has room that a hold wants, on its node or under a maximum.
+// borrowsFrom reports whether a borrower has room that a hold wants, on its node, in its rack or under a maximum.
 func (c *Cycle) borrowsFrom(p *cache.Pod, h *cache.Hold) bool {
 	if h.Firm() {
 		return false
@@ -94,7 +94,7 @@ func (c *Cycle) borrowsFrom(p *cache.Pod, h *cache.Hold) bool {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(h.Places, func(place cache.Place) bool { return c.planner.RulesOut(p, place) })
 }
 
 // owes reports whether the unit is the rest of a gang that runs in a hold's room. Such a unit does not go first, since a

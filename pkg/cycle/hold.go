@@ -162,7 +162,9 @@ func (t *turn) awaitObstacles() {
 }
 
 func samePlaces(a, b []cache.Place) bool {
-	return slices.EqualFunc(a, b, func(a, b cache.Place) bool { return a.Member == b.Member && a.Node == b.Node && a.Size.Equal(b.Size) })
+	return slices.EqualFunc(a, b, func(a, b cache.Place) bool {
+		return a.Member == b.Member && a.Node == b.Node && a.Size.Equal(b.Size) && slices.Equal(a.Avoided, b.Avoided)
+	})
 }
 
 func (t *turn) patience() time.Duration {

@@ -189,9 +189,14 @@ func (o *oracle) decided(d decision) {
 	o.holds.changedAt = time.Now()
 }
 
-// hasFaults reports whether a pod may have room that the API does not show, while it fails or is slow to bind, or waits with a reserve.
+// hasFaults reports whether a pod may have room that the API does not show, while it fails or is slow to bind, or waits with a reserve, or
+// has its rack to itself.
 func (v *view) hasFaults() bool {
-	return slices.ContainsFunc(v.units, func(u *unit) bool {
+	isExclusive := func(p *pod) bool {
+		affinity := p.object.Spec.Affinity
+		return affinity != nil && affinity.PodAffinity != nil && affinity.PodAntiAffinity != nil
+	}
+	return slices.ContainsFunc(v.running, isExclusive) || slices.ContainsFunc(v.units, func(u *unit) bool {
 		return slices.ContainsFunc(u.pods, func(p *pod) bool { return p.object.Annotations[annotationFaulty] != "" || p.hasReserve() })
 	})
 }

@@ -246,6 +246,17 @@ func near(stem string) *v1.Affinity {
 	}}}}
 }
 
+// exclusive is what JobSet gives the pods of a Job that has a topology domain to itself.
+func exclusive(stem string) *v1.Affinity {
+	affinity := near(stem)
+	affinity.PodAntiAffinity = &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{
+		TopologyKey: "rack", LabelSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: stemKey, Operator: metav1.LabelSelectorOpNotIn, Values: []string{stem}},
+		}},
+	}}}
+	return affinity
+}
+
 func (s *simulation) addGroup(name string, members int, o options) {
 	app := cmp.Or(o.text("app"), name)
 	if s.gangs[app] == nil {
@@ -364,6 +375,9 @@ func (s *simulation) podTemplate(stem string, o options) *v1.Pod {
 		if other := o.text(option); other != "" {
 			b.Annotation(annotationFaulty, "0s").Spec.Affinity = rule(other)
 		}
+	}
+	if o.flag("exclusive") {
+		b.Annotation(annotationFaulty, "0s").Spec.Affinity = exclusive(stem)
 	}
 	s.limitTime(b, stem, o)
 	if node := o.text("daemon"); node != "" {

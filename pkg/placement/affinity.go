@@ -6,7 +6,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/bridle-scheduler/bridle/pkg/cache"
@@ -72,32 +71,4 @@ func spreadCounts(pod, other *v1.Pod) bool {
 	return pod.Namespace == other.Namespace && slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool {
 		return c.WhenUnsatisfiable == v1.DoNotSchedule && selects(c.LabelSelector, other)
 	})
-}
-
-// hasWideAntiAffinity reports whether a pod must keep others out of more than its own node.
-func hasWideAntiAffinity(pod *v1.Pod) bool {
-	return slices.ContainsFunc(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity), func(term v1.PodAffinityTerm) bool { return term.TopologyKey != v1.LabelHostname })
-}
-
-// inOtherDomains is for members that have not all found a node. Those that must be near each other, or share a device, follow
-// the first, which may have chosen too small a domain. It calls place with one more domain banned each time, until all or none are placed.
-func (pl *Planner) inOtherDomains(members []*cache.Member, places []cache.Place, place func(banned sets.Set[*cache.Node]) []cache.Place) []cache.Place {
-	domainOf := func(n *cache.Node) string { return n.Name }
-	if at := slices.IndexFunc(members, func(m *cache.Member) bool { return len(requiredAffinity(m)) > 0 }); at >= 0 {
-		key := requiredAffinity(members[at])[0].TopologyKey
-		domainOf = func(n *cache.Node) string { return n.Object.Labels[key] }
-	} else if !members[len(members)-1].SharesClaim {
-		return places
-	}
-	banned := sets.New[*cache.Node]()
-	for tried := 0; len(places) > 0 && len(places) < len(members) && tried < maxDomains; tried++ {
-		domain := domainOf(places[0].Node)
-		for n := range pl.Cache.Nodes() {
-			if domainOf(n) == domain {
-				banned.Insert(n)
-			}
-		}
-		places = place(banned)
-	}
-	return places
 }

@@ -3,7 +3,6 @@ package placement
 import (
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
@@ -70,18 +69,18 @@ func (m *Try) conflictOn(n *cache.Node, held *cache.HeldRoom) (plugin string) {
 // wideConflicts returns those that reach beyond the nodes that are held.
 func (m *Try) wideConflicts() (conflicts []conflict) {
 	t, pl := m.trial, m.trial.planner
-	exclusive, avoidsWidely := pl.exclusiveClaims(m.pod), hasWideAntiAffinity(m.pod)
+	exclusive := pl.exclusiveClaims(m.pod)
 	for _, h := range pl.Cache.Holds() {
 		for _, place := range h.Places {
 			holder := place.Member.Object
 			if len(exclusive) > 0 && holder.Namespace == m.pod.Namespace && slices.ContainsFunc(volumeClaims(holder), exclusive.Has) && t.keptOutBy(h) {
 				conflicts = append(conflicts, conflict{hold: h, plugin: names.VolumeRestrictions})
 			}
-			if (!avoidsWidely && !hasWideAntiAffinity(holder)) || place.Node.Object == nil || !t.keptOutBy(h) {
+			if place.Node.Object == nil {
 				continue
 			}
-			for _, key := range slices.Concat(pl.Host.Avoids(holder, m.pod), pl.Host.Avoids(m.pod, holder)) {
-				if value, has := place.Node.Object.Labels[key]; has && key != v1.LabelHostname {
+			for _, key := range pl.keysApart(holder, m.pod) {
+				if value, has := place.Node.Object.Labels[key]; has && t.keptOutBy(h) {
 					conflicts = append(conflicts, conflict{h, names.InterPodAffinity, key, value})
 				}
 			}

@@ -40,21 +40,6 @@ func (k kind) has(m *cache.Member) bool {
 		(one.Affinity == other.Affinity || equality.Semantic.DeepEqual(one.Affinity, other.Affinity))
 }
 
-// kindFirst returns the members with those in front that are like one of them.
-func kindFirst(members []*cache.Member, like *cache.Member) []*cache.Member {
-	return inFront(members, kind{Member: like}.has)
-}
-
-func inFront(members []*cache.Member, chosen func(*cache.Member) bool) []*cache.Member {
-	rank := func(m *cache.Member) int {
-		if chosen(m) {
-			return 0
-		}
-		return 1
-	}
-	return sortMembers(members, func(a, b *cache.Member) int { return rank(a) - rank(b) })
-}
-
 // roomFor returns no less than the number of members that fit. It only counts, so
 // it rules a gang out in time that does not grow with the number of its members.
 func (t *Trial) roomFor() int { return t.count(t.copiesOn) }

@@ -172,7 +172,7 @@ func (m *Try) statusOn(n *cache.Node, size workload.Resources) *fwk.Status {
 	}
 	if isHeld {
 		// The plugin's name keeps pods with other labels from sharing this answer.
-		if status := m.Filter(n, size, nil); !status.IsSuccess() {
+		if status := m.filter(n, size, nil, predicates.WhatIf{Nominated: t.nominated(n)}); !status.IsSuccess() {
 			return fwk.NewStatus(fwk.Unschedulable, t.heldFor(n)).WithPlugin(status.Plugin())
 		}
 	}

@@ -5,36 +5,10 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
-)
-
-// maxDomains bounds the topology domains that are tried for members that must share one.
-const maxDomains = 64
-
-// maxReorders bounds how often a member that has found no volume or device is tried first.
-const maxReorders = 4
-
-// strategy is one way to go through a unit's members and the nodes.
-type strategy struct {
-	members []*cache.Member
-	packing packing
-	banned  sets.Set[*cache.Node]
-}
-
-// packing is how a member picks among the nodes that fit.
-type packing int
-
-const (
-	// byPolicy goes by preferences, and then by core's order of nodes.
-	byPolicy packing = iota
-	// bestFit takes the node that it leaves with least room, and firstFit the first by name.
-	bestFit
-	firstFit
-	// inScope takes the first of the member's scope.
-	inScope
 )
 
 // Plan finds a node for each of a unit's members.
@@ -66,51 +40,15 @@ func (pl *Planner) Plan(request Request) *Plan {
 }
 
 func (pl *Planner) planByNode(request Request) *Plan {
-	u := request.Unit
-	largest := pl.inOrder(u)
 	how := byPolicy
-	if u.DrawsOnReserve() {
+	if request.Unit.DrawsOnReserve() {
 		how = bestFit // What members leave of a placeholder's room is kept no longer, so they should break up few.
 	}
-	first := pl.run(request, strategy{members: largest, packing: how})
-	if len(first.Places) == len(u.Members) {
-		return &first.Plan
-	}
-	if len(first.Places) > 0 {
-		if t := pl.retry(request, largest, first); len(t.Places) == len(u.Members) {
-			return &t.Plan
-		}
-	}
-	first.Places = nil
-	return &first.Plan
-}
-
-// retry is for a gang in which earlier members may have taken what a later one needed. It returns its last Trial.
-func (pl *Planner) retry(request Request, largest []*cache.Member, first *Trial) *Trial {
-	request.Preferred = nil // Those places have just failed, and would overrule each strategy.
-	t := first
-	if len(kinds(largest)) > 1 {
-		stuckFirst := neededFirst(kindFirst(largest, largest[len(first.Places)]))
-		oldestFirst := sortMembers(request.Unit.Members, func(_, _ *cache.Member) int { return 0 })
-		for _, s := range []strategy{{largest, bestFit, nil}, {largest, firstFit, nil}, {stuckFirst, bestFit, nil}, {oldestFirst, bestFit, nil}} {
-			if t = pl.run(request, s); len(t.Places) == len(largest) {
-				return t
-			}
-		}
-	}
-	// Members of one size may differ in their claims, so that the one that is stuck has lost the only volume or device that suits it.
-	for order, last, tried := largest, first, 0; tried < maxReorders && len(last.Places) > 0 && last.RefusedBy.HasAny(names.VolumeBinding, names.DynamicResources); tried++ {
-		stuck := order[len(last.Places)]
-		order = neededFirst(inFront(order, func(m *cache.Member) bool { return m == stuck }))
-		if last = pl.run(request, strategy{members: order}); len(last.Places) == len(order) {
-			return last
-		}
-	}
-	pl.inOtherDomains(largest, first.Places, func(banned sets.Set[*cache.Node]) []cache.Place {
-		t = pl.run(request, strategy{largest, byPolicy, banned})
-		return t.Places
-	})
-	return t
+	afresh := request
+	afresh.Preferred = nil // Once those places have failed, they would overrule each strategy.
+	return pl.placeAll(request.Unit, how,
+		func(s strategy) *Trial { return pl.run(request, s) },
+		func(s strategy) *Trial { return pl.run(afresh, s) })
 }
 
 // run places members until one finds no node.
@@ -207,13 +145,17 @@ func (m *Try) accept(offers []offer, size workload.Resources, unblemished bool) 
 func (m *Try) passes(n *cache.Node, size workload.Resources, gone []*cache.Pod) bool {
 	status := m.Filter(n, size, gone)
 	if !status.IsSuccess() {
-		if m.trial.RefusedBy == nil {
-			m.trial.RefusedBy = sets.New[string]()
-		}
-		m.trial.RefusedBy.Insert(status.Plugin())
+		m.trial.noteRefusal(status)
 		m.trial.noteHolds(n)
 	}
 	return status.IsSuccess()
+}
+
+func (t *Trial) noteRefusal(status *fwk.Status) {
+	if t.RefusedBy == nil {
+		t.RefusedBy = sets.New[string]()
+	}
+	t.RefusedBy.Insert(status.Plugin())
 }
 
 // HasRoomOn reports whether one of some nodes is worth a search: it has room for a pod that goes alone.

@@ -14,6 +14,7 @@ import (
 func (pl *Planner) FreeBy(request Request, places []cache.Place, now time.Time) time.Time {
 	t, by := &Trial{Request: request, planner: pl}, now
 	for _, place := range places {
+		by = cache.Later(by, endedBy(t.stillAvoided(place), now))
 		if by = cache.Later(by, t.freeBy(place.Node, amounts(place.Size), now)); by.IsZero() {
 			break
 		}
@@ -29,6 +30,18 @@ func (t *Trial) freeBy(n *cache.Node, size []amount, now time.Time) time.Time {
 		if short := t.Short(n, a.name, a.value); short > 0 {
 			by = cache.Later(by, cache.FreedBy(n.Timed, a.name, short+t.promised(n, a.name), now))
 		}
+	}
+	return by
+}
+
+// endedBy returns when some pods will all have ended, or the zero time if one has no time limit or has outstayed it.
+func endedBy(pods []*cache.Pod, now time.Time) time.Time {
+	by := now
+	for _, p := range pods {
+		if now.Sub(p.LatestEnd) >= cache.Overstay {
+			return time.Time{}
+		}
+		by = cache.Later(by, p.LatestEnd)
 	}
 	return by
 }

@@ -35,7 +35,8 @@ type Try struct {
 	largeEnough map[choice]bool
 	// follows is set if it uses a claim together with an earlier member.
 	follows bool
-	// conflicts are worked out when first needed.
+	// avoided and conflicts are worked out when first needed.
+	avoided        avoided
 	conflicts      []conflict
 	knowsConflicts bool
 }
@@ -114,7 +115,7 @@ func (m *Try) HasRoom(n *cache.Node, size workload.Resources, gone []*cache.Pod)
 	return lacks.FitsIn(nil)
 }
 
-// Filter runs the plugins for the member at one of its sizes, as if some more pods had left the node.
+// Filter runs the plugins for the member at one of its sizes, as if some more pods had left their nodes.
 func (m *Try) Filter(n *cache.Node, size workload.Resources, gone []*cache.Pod) *fwk.Status {
 	if status := m.filter(n, size, gone, predicates.WhatIf{Nominated: m.trial.nominated(n)}); !status.IsSuccess() {
 		return status
@@ -124,9 +125,12 @@ func (m *Try) Filter(n *cache.Node, size workload.Resources, gone []*cache.Pod) 
 
 func (m *Try) filter(n *cache.Node, size workload.Resources, gone []*cache.Pod, whatIf predicates.WhatIf) *fwk.Status {
 	if len(gone) > 0 {
-		whatIf.Gone = sets.New[types.UID]()
+		whatIf.Gone = map[string]sets.Set[types.UID]{}
 		for _, p := range gone {
-			whatIf.Gone.Insert(p.Key)
+			if whatIf.Gone[p.Node.Name] == nil {
+				whatIf.Gone[p.Node.Name] = sets.New[types.UID]()
+			}
+			whatIf.Gone[p.Node.Name].Insert(p.Key)
 		}
 	}
 	probed := m.trial.whatIf && devices.UsedBy(m.pod)

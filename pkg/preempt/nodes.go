@@ -17,6 +17,8 @@ import (
 type option struct {
 	node    *cache.Node
 	victims []*victim
+	// avoided is how many of the first victims must go, from any node, for an anti-affinity.
+	avoided int
 	lacking lacks
 	// adds is what they add to the harm of the selection.
 	adds harm
@@ -26,6 +28,9 @@ type option struct {
 
 // maxFirstNodes bounds the other nodes that are tried for a gang's first member.
 const maxFirstNodes = 3
+
+// maxAvoided bounds the pods that are evicted from one rack or zone for an anti-affinity.
+const maxAvoided = 128
 
 // clearNodes finds each member a node, and the victims there.
 func (s *search) clearNodes() bool {
@@ -94,7 +99,9 @@ func (s *search) clearEach(plan []cache.Place, tried []*cache.Node) bool {
 		for _, p := range podsOf(best.victims) {
 			s.forgetOptions(options, p)
 		}
-		delete(options, best.node)
+		if delete(options, best.node); best.avoided > 0 {
+			clear(options) // They have freed a whole domain.
+		}
 		for _, o := range options {
 			if o != nil {
 				o.current, o.filtered = false, false
@@ -131,7 +138,7 @@ func (s *search) bestOption(t *placement.Trial, m *placement.Try, size workload.
 		case best == nil || best.filtered:
 			return best
 		case !best.current:
-			options[best.node] = s.optionByCount(t, best.node, size)
+			options[best.node] = s.optionByCount(t, m, best.node, size)
 		default:
 			options[best.node] = s.filterOption(m, best, size)
 		}
@@ -143,7 +150,7 @@ func (s *search) bestByCount(t *placement.Trial, m *placement.Try, size workload
 	optionOn := func(n *cache.Node) *option {
 		if _, known := options[n]; !known {
 			if options[n] = nil; s.unit.Verdict.Diagnosis.Usable.Has(n) && size.FitsIn(n.Capacity) && m.CouldUse(n) {
-				options[n] = s.optionByCount(t, n, size)
+				options[n] = s.optionByCount(t, m, n, size)
 			}
 		}
 		return options[n]
@@ -166,17 +173,29 @@ func (s *search) bestByCount(t *placement.Trial, m *placement.Try, size workload
 	return best
 }
 
-func (s *search) optionByCount(t *placement.Trial, n *cache.Node, size workload.Resources) *option {
+func (s *search) optionByCount(t *placement.Trial, m *placement.Try, n *cache.Node, size workload.Resources) *option {
+	avoided := m.Avoided(n)
 	// What the victims so far have freed here is something that the unit lacks too.
-	need, l := t.Lacks(n, size), s.lacking.with(t.Lacks(n, size.Add(s.freedOn(n, size))), false)
-	if need == nil {
-		return s.newOption(n, nil, l)
+	need, l := t.Lacks(n, size), s.lacking.with(t.Lacks(n, size.Add(s.freedOn(n, size))), len(avoided) > 0)
+	count := len(s.selection.victims)
+	allowed := len(avoided) <= maxAvoided && !slices.ContainsFunc(avoided, func(p *cache.Pod) bool {
+		v := s.victimOf(p)
+		return v == nil || (!s.chosen[v] && !s.take(v, l))
+	})
+	first := slices.Clone(s.selection.victims[count:])
+	for _, p := range podsOf(first) {
+		if p.Node == n {
+			need = need.Sub(p.Size).Max(nil)
+		}
 	}
-	victims, ok := s.leastHarmful(s.candidatesOn(n), need, l)
-	if !ok {
+	var more []*victim
+	if allowed && len(need) > 0 {
+		more, allowed = s.leastHarmful(s.candidatesOn(n), need, l)
+	}
+	if s.popTo(count); !allowed {
 		return nil
 	}
-	return s.newOption(n, victims, l)
+	return s.newOption(n, first, more, l)
 }
 
 // freedOn returns what the selected victims have on a node, of the resources that a size names.
@@ -191,8 +210,8 @@ func (s *search) freedOn(n *cache.Node, size workload.Resources) (freed workload
 }
 
 // newOption returns nil if the victims would, with those selected so far, break a guarantee.
-func (s *search) newOption(n *cache.Node, victims []*victim, l lacks) *option {
-	count, before := len(s.selection.victims), s.harm()
+func (s *search) newOption(n *cache.Node, avoided, others []*victim, l lacks) *option {
+	victims, count, before := slices.Concat(avoided, others), len(s.selection.victims), s.harm()
 	defer s.popTo(count)
 	adds := harm{priority: s.harms[0].priority}
 	for _, v := range victims {
@@ -203,7 +222,7 @@ func (s *search) newOption(n *cache.Node, victims []*victim, l lacks) *option {
 		return nil
 	}
 	adds.budgets, adds.gangs = s.harm().budgets-before.budgets, s.harm().gangs-before.gangs
-	return &option{node: n, victims: victims, lacking: l, adds: adds, current: true}
+	return &option{node: n, victims: victims, avoided: len(avoided), lacking: l, adds: adds, current: true}
 }
 
 func (s *search) candidatesOn(n *cache.Node) (candidates []candidate) {
@@ -225,9 +244,9 @@ func (s *search) candidatesOn(n *cache.Node) (candidates []candidate) {
 
 // filterOption asks the plugins. If something other than room is in the way, it finds the pods that are.
 func (s *search) filterOption(m *placement.Try, o *option, size workload.Resources) *option {
-	n := o.node
+	n, avoided := o.node, o.victims[:o.avoided]
 	passes := func(victims []*victim) *fwk.Status {
-		var gone []*cache.Pod
+		gone := podsOf(avoided)
 		for _, v := range victims {
 			gone = append(gone, v.podsOn(n)...)
 		}
@@ -251,12 +270,12 @@ func (s *search) filterOption(m *placement.Try, o *option, size workload.Resourc
 	}
 	var victims []*victim
 	for _, c := range s.rank(s.candidatesOn(n), nil, l) {
-		if !isNeeded(c.victim) {
+		if !isNeeded(c.victim) && !slices.Contains(avoided, c.victim) {
 			victims = append(victims, c.victim)
 		}
 	}
 	enough := func(victims []*victim) bool {
-		return m.HasRoom(n, size, podsOf(victims)) && passes(victims).IsSuccess()
+		return m.HasRoom(n, size, podsOf(slices.Concat(avoided, victims))) && passes(victims).IsSuccess()
 	}
 	if !enough(victims) {
 		return nil
@@ -267,11 +286,11 @@ func (s *search) filterOption(m *placement.Try, o *option, size workload.Resourc
 		}
 	}
 	count := len(s.selection.victims)
-	allowed := !slices.ContainsFunc(victims, func(v *victim) bool { return !s.take(v, l) })
+	allowed := !slices.ContainsFunc(slices.Concat(avoided, victims), func(v *victim) bool { return !s.take(v, l) })
 	if s.popTo(count); !allowed {
 		return nil
 	}
-	if o = s.newOption(n, victims, l); o != nil {
+	if o = s.newOption(n, avoided, victims, l); o != nil {
 		o.filtered = true
 	}
 	return o

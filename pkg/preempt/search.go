@@ -134,7 +134,8 @@ func (s *search) withinMaxima(victims []*victim) bool {
 	return true
 }
 
-// spare puts back each victim that the others have made needless, the most harmful first.
+// spare puts back each victim that the others have made needless, the most harmful first. The guarantees are
+// not checked again, even if the unit now lacks more: that could only evict the same pods and others with them.
 func (s *search) spare(victims []*victim) []*victim {
 	slices.SortStableFunc(victims, func(a, b *victim) int { return b.own.compare(a.own) })
 	replan := len(victims)*len(s.unit.Members) <= maxReplans
@@ -173,7 +174,7 @@ func (s *search) leavesRoom(v *victim, others []*victim) bool {
 // awaitedAnyway returns the ending pods that the plan may count on.
 func (s *search) awaitedAnyway() []*cache.Pod {
 	return slices.DeleteFunc(slices.Clone(s.ending), func(p *cache.Pod) bool {
-		if slices.ContainsFunc(s.places, func(place cache.Place) bool { return place.Node == p.Node }) {
+		if slices.ContainsFunc(s.places, func(place cache.Place) bool { return place.Node == p.Node || s.Planner.RulesOut(p, place) }) {
 			return false
 		}
 		for q := range s.queue.Path() {

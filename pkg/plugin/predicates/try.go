@@ -94,8 +94,8 @@ func (t *Try) NarrowedBy() []string { return t.narrowedBy }
 
 // WhatIf is how one question to Filter differs from the snapshot. The zero value asks about the node as it is.
 type WhatIf struct {
-	// Gone are pods that have left the node. Those that are not there are ignored.
-	Gone sets.Set[types.UID]
+	// Gone are the pods that have left each node, which need not be the one in question. Those that are not there are ignored.
+	Gone map[string]sets.Set[types.UID]
 	// Nominated are pods that may come to the node. The pod must fit with them and without them.
 	Nominated []*v1.Pod
 	// Skip names filters that are not run.
@@ -141,9 +141,15 @@ func (t *Try) Filter(node string, whatIf WhatIf) *fwk.Status {
 			state = state.Clone()
 			state.SetSkipFilterPlugins(t.State.GetSkipFilterPlugins().Clone().Insert(whatIf.Skip...))
 		}
-		if len(whatIf.Gone) > 0 {
-			info = info.Snapshot()
-			if status := t.removePods(state, info, whatIf.Gone); !status.IsSuccess() {
+		for name, gone := range whatIf.Gone {
+			left := t.NodeInfo(name)
+			if left == nil {
+				continue
+			}
+			if left = left.Snapshot(); name == node {
+				info = left
+			}
+			if status := t.removePods(state, left, gone); !status.IsSuccess() {
 				return status
 			}
 		}
@@ -188,17 +194,6 @@ func (t *Try) filterWith(state fwk.CycleState, info fwk.NodeInfo, nominated []*v
 		}
 	}
 	return h.framework.RunFilterPlugins(h.ctx, state, t.Pod, info)
-}
-
-// Avoids returns the topology keys by which one pod's required anti-affinity keeps it away from another.
-func (h *Host) Avoids(pod, other *v1.Pod) (keys []string) {
-	terms, _ := fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) // One that cannot be parsed matches nothing.
-	for _, term := range terms {
-		if term.Matches(other, interpodaffinity.GetNamespaceLabelsSnapshot(h.log, other.Namespace, h.informers.Core().V1().Namespaces().Lister())) {
-			keys = append(keys, term.TopologyKey)
-		}
-	}
-	return keys
 }
 
 // NodeInfo returns a node as the snapshot has it, less the discounted pods, or nil.
