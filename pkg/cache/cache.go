@@ -38,7 +38,14 @@ type Options struct {
 	// Write queues a write to the API server. Its callbacks must come on the Cache's goroutine.
 	Write func(kube.Write)
 	// Cancel ends the attempt to bind a pod.
-	Cancel func(uid types.UID, cause error)
+	Cancel    func(uid types.UID, cause error)
+	Nominator Nominator
+}
+
+// Nominator hears at once, before any victim or placeholder can have gone, of the nodes on which pods have won room.
+type Nominator interface {
+	Nominate(pod *v1.Pod, node string)
+	EndNomination(pod *v1.Pod, node string)
 }
 
 // Cache is the record. It must be given the devices and the nodes first, and then [Cache.Recover].

@@ -290,7 +290,7 @@ func (c *Cache) rolledBackInGang(place Place, failure Failure, preempted bool) {
 		c.SetHold(&Hold{Unit: g.Unit, Kind: Keeping, Deadline: p.keepUntil})
 		c.wakeBy(p.keepUntil)
 	}
-	g.Unit.Hold.add(place)
+	c.addPlace(g.Unit.Hold, place)
 	p.replaced = true // It has room of its own, so the placeholders stay for the members that they stand for.
 }
 

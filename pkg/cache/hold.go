@@ -95,7 +95,7 @@ func (c *Cache) SetHold(h *Hold) {
 	places := h.Places
 	h.Places = nil
 	for _, place := range places {
-		h.add(place)
+		c.addPlace(h, place)
 	}
 	for _, p := range h.Vacating() {
 		if p.Node == nil {
@@ -111,7 +111,7 @@ func (h *Hold) indexOn(n *Node) int {
 	return slices.IndexFunc(n.Held, func(held *HeldRoom) bool { return held.Hold == h })
 }
 
-func (h *Hold) add(place Place) {
+func (c *Cache) addPlace(h *Hold, place Place) {
 	n := place.Node
 	at := h.indexOn(n)
 	if at < 0 {
@@ -120,6 +120,14 @@ func (h *Hold) add(place Place) {
 	n.Held[at].Size = n.Held[at].Size.Add(place.Size)
 	n.Held[at].Pods = append(n.Held[at].Pods, place.Member.Pod)
 	h.Places, h.Total = append(h.Places, place), h.Total.Add(place.Size)
+	if h.nominates(place) {
+		c.opts.Nominator.Nominate(place.Member.Object, n.Name)
+	}
+}
+
+// nominates reports whether a place is one that a pod has won, which the pods of other profiles must leave to it too.
+func (h *Hold) nominates(place Place) bool {
+	return h.Firm() && place.Member.State != Missing && !h.Unit.Supposed()
 }
 
 // Release ends a unit's hold, if it has one.
@@ -132,7 +140,9 @@ func (c *Cache) Release(u *Unit) {
 	c.holds = slices.DeleteFunc(c.holds, func(other *Hold) bool { return other == h })
 	for _, place := range h.Places {
 		place.Node.Held = slices.DeleteFunc(place.Node.Held, func(held *HeldRoom) bool { return held.Hold == h })
-		c.changes.freed.add(place.Node)
+		if c.changes.freed.add(place.Node); h.nominates(place) {
+			c.opts.Nominator.EndNomination(place.Member.Object, place.Node.Name)
+		}
 	}
 	c.changes.released = append(c.changes.released, h)
 	if h.Firm() && u.Gang == nil && u.HasTopology() && u.First.Gang.placed == 0 {

@@ -91,7 +91,6 @@ func UseInformers(factory informers.SharedInformerFactory) {
 	factory.Core().V1().Namespaces().Informer()
 	factory.Scheduling().V1().PriorityClasses().Informer()
 	factory.Policy().V1().PodDisruptionBudgets().Informer()
-	factory.Core().V1().PersistentVolumeClaims().Informer()
 	factory.Storage().V1().StorageClasses().Informer()
 }
 
@@ -153,6 +152,7 @@ func (c *Cycle) cacheOptions() cache.Options {
 		PriorityClass: func(name string) *schedulingv1.PriorityClass { found, _ := classes.Get(name); return found },
 		Write:         c.Write,
 		Cancel:        c.pipeline.Cancel,
+		Nominator:     c.Host,
 	}
 }
 

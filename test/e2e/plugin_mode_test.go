@@ -51,6 +51,32 @@ var _ = Describe("Plugin mode", Label("plugin-mode"), func() {
 			harness.HavePods(12, harness.BeRunning()), harness.HavePods(12, harness.BeWaiting(v1.PodReasonUnschedulable))))
 	})
 
+	It("keeps the room that a preemptor has won from another profile, until the preemptor has gone", func() {
+		cluster.SetQueues(fixture.Queue("default"), fixture.Queue("owner").Guaranteed("vcore", "4").Properties("preemption.delay", "1s"))
+		cluster.Create(fixture.Node("n1"), fixture.Pod("victim").CPU("2").On("n1").Queue("root.default").Grace(3600))
+		cluster.StartScheduler(harness.AsPlugin(), withProfile("stock"))
+		preemptor := fixture.Pod("preemptor").App("owner").Queue("root.owner").CPU("4")
+		cluster.Create(preemptor)
+		Eventually(cluster.Pod("preemptor")).Should(HaveField("Status.NominatedNodeName", "n1"))
+
+		cluster.Create(fixture.Pod("theirs").Scheduler("stock").CPU("2"))
+		Eventually(cluster.Pod("theirs")).Should(harness.BeWaiting(v1.PodReasonUnschedulable, "Insufficient cpu"))
+		cluster.Delete(preemptor)
+		Eventually(cluster.Pod("theirs")).Should(harness.BeRunning("n1"))
+	})
+
+	It("keeps a placeholder's room for its member while another profile has a backlog", func() {
+		cluster.Create(fixture.Node("n1"))
+		cluster.StartScheduler(harness.AsPlugin(), withProfile("stock"))
+		cluster.Create(fixture.Pod("driver").App("spark").Gang(fixture.Group("driver", 1, "memory", "1Mi"), fixture.Group("executor", 4, "cpu", "1")))
+		Eventually(cluster.Pods()).Should(harness.HavePods(5, harness.BeRunning()))
+		cluster.Create(fixture.Pod("theirs").Scheduler("stock").CPU("1").Copies(4)...)
+		Eventually(cluster.Pods()).Should(harness.HavePods(4, harness.BeWaiting(v1.PodReasonUnschedulable)))
+
+		cluster.Create(fixture.Pod("executor").App("spark").Label("role", "executor").Member("executor").CPU("1").Copies(4)...)
+		Eventually(cluster.Pods("role=executor")).Should(harness.HavePods(4, harness.BeRunning()))
+	})
+
 	It("schedules only while it holds kube-scheduler's own Lease", func() {
 		cluster.Grant(sandbox.Rule("get create update", "coordination.k8s.io", "leases"))
 		cluster.Create(fixture.Node("n1"))

@@ -75,8 +75,9 @@ type Host struct {
 	trialReservers []fwk.ReservePlugin
 	hasUserPlugins bool
 
-	// otherProfiles is the queue of kube-scheduler's other profiles, if there are any.
+	// otherProfiles is the queue of kube-scheduler's other profiles. It and their nominator are nil if there are none.
 	otherProfiles queue.SchedulingQueue
+	nominator     *nominator
 
 	// turn is held from Refresh to Yield, and covers PreFilter, Filter, assume and Reserve.
 	turn    sync.Mutex

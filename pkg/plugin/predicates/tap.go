@@ -27,6 +27,10 @@ func (h *Host) tapEvents() {
 	delete(h.scheduler.Profiles, h.framework.ProfileName()) // Its pods are not kube-scheduler's to queue.
 	if len(h.scheduler.Profiles) > 0 {
 		h.otherProfiles = h.scheduler.SchedulingQueue
+		h.nominator = &nominator{PodNominator: h.otherProfiles, ours: map[string][]*framework.PodInfo{}}
+	}
+	for _, other := range h.scheduler.Profiles {
+		other.SetPodNominator(h.nominator)
 	}
 	h.scheduler.Cache = ignoreWritesCache{h.cache}
 	h.scheduler.SchedulingQueue = eventTap{h.scheduler.SchedulingQueue, h}
