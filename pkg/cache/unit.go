@@ -112,6 +112,19 @@ func (u *Unit) Pods() []*Pod {
 	return pods
 }
 
+// RunningMembers returns the pods of the unit's gang that have a node and are not leaving it, in no order.
+func (u *Unit) RunningMembers() (pods []*Pod) {
+	if u.Gang == nil {
+		return nil
+	}
+	for _, p := range u.Gang.Pods {
+		if p.Node != nil && !p.Placeholder && !p.Leaving() {
+			pods = append(pods, p)
+		}
+	}
+	return pods
+}
+
 // OwnRoom returns the size of the placeholders that go when the unit starts.
 func (u *Unit) OwnRoom() (room workload.Resources) {
 	for _, p := range u.Replaced {

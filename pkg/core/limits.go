@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
@@ -21,6 +22,8 @@ type Refusal struct {
 	Limits []Limit
 	// Maximum is the lowest queue whose maximum refuses, if nothing else does.
 	Maximum *Queue
+	// Holds are those whose applications are to have the last places under a maxapplications.
+	Holds []*cache.Hold
 }
 
 // Withheld returns what is kept for others of a queue's maximum or, for nil, of the application's user's limit.
@@ -33,11 +36,7 @@ func (c *Core) Refuses(record *cache.Application, more workload.Resources, start
 	users, user, leaf := ugm.GetUserManager(), app.object.GetUser(), app.queue
 	started = started || app.object.IsRunning()
 	if !started && !canRunApp(leaf.object, app.id) {
-		refusal := &Refusal{}
-		for q := range leaf.Path() {
-			refusal.Limits = append(refusal.Limits, Limit{Queue: q})
-		}
-		return refusal
+		return &Refusal{Limits: leaf.applicationLimits()}
 	}
 	room := fromCore(users.Headroom(leaf.Name, app.id, user))
 	if (!started && !users.CanRunApp(leaf.Name, app.id, user)) || (room != nil && exceeds(more, room, nil, withheld(nil))) {
@@ -49,6 +48,52 @@ func (c *Core) Refuses(record *cache.Application, more workload.Resources, start
 		}
 	}
 	return nil
+}
+
+// applicationLimits returns those of the queues at or above this one that have a maxapplications, the lowest first.
+func (q *Queue) applicationLimits() (limits []Limit) {
+	for ; q != nil; q = q.Parent {
+		if q.object.GetMaxApps() > 0 {
+			limits = append(limits, Limit{Queue: q})
+		}
+	}
+	return limits
+}
+
+// RefusesBeside returns nil unless an application would take the place under a maxapplications that a holder
+// needs in order to start. Only a hold that is firm keeps a place under the limit of its user.
+func (c *Core) RefusesBeside(record *cache.Application, holds []*cache.Hold, applies func(*cache.Hold) bool) *Refusal {
+	app := c.apps[record]
+	if len(holds) == 0 || app.object.IsRunning() {
+		return nil
+	}
+	refusal := &Refusal{Limits: app.queue.applicationLimits()}
+	for _, h := range holds {
+		other := c.apps[h.Unit.App]
+		if other == app || other == nil || other.object == nil {
+			continue
+		}
+		shares := (h.Firm() && h.Unit.App.User == record.User) ||
+			slices.ContainsFunc(refusal.Limits, func(l Limit) bool { return l.Queue.Contains(other.queue) })
+		if shares && !other.object.IsRunning() && applies(h) {
+			refusal.Holds = append(refusal.Holds, h)
+		}
+	}
+	if refusal.Holds == nil {
+		return nil
+	}
+	s := c.NewQuotaSimulation()
+	if !slices.ContainsFunc(s.bindingOn(app), func(key limitKey) bool { return s.copyOf(key).started != nil }) {
+		return nil
+	}
+	for _, h := range refusal.Holds {
+		s.Charge(h.Unit.App, nil)
+	}
+	if s.Charge(record, nil) == nil {
+		return nil
+	}
+	refusal.Limits = append(refusal.Limits, app.owners()...)
+	return refusal
 }
 
 // exceeds follows core: a limit that is overdrawn stops only what asks for that resource.
@@ -89,7 +134,7 @@ func (app *application) limits() []Limit {
 	for _, group := range user.Groups {
 		limits = append(limits, Limit{Group: group})
 	}
-	for q := range app.queue.Path() {
+	for q := app.queue; q != nil; q = q.Parent {
 		limits = append(limits, Limit{Queue: q})
 	}
 	return limits

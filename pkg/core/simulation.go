@@ -59,11 +59,7 @@ func (s *QuotaSimulation) Charge(record *cache.Application, size workload.Resour
 	if app == nil || app.object == nil {
 		return nil
 	}
-	keys, known := s.binding[app]
-	if !known {
-		keys = slices.DeleteFunc(s.keysOf(app), func(key limitKey) bool { return s.copyOf(key).headroom == nil && s.copyOf(key).started == nil })
-		s.binding[app] = keys
-	}
+	keys := s.bindingOn(app)
 	starts := func(l *limitCopy) bool { return l.started != nil && !app.object.IsRunning() && !l.started.Has(app.id) }
 	for _, key := range keys {
 		if l := s.copyOf(key); starts(l) && l.apps <= 0 {
@@ -86,6 +82,15 @@ func (s *QuotaSimulation) Charge(record *cache.Application, size workload.Resour
 		}
 	}
 	return nil
+}
+
+func (s *QuotaSimulation) bindingOn(app *application) []limitKey {
+	keys, known := s.binding[app]
+	if !known {
+		keys = slices.DeleteFunc(s.keysOf(app), func(key limitKey) bool { return s.copyOf(key).headroom == nil && s.copyOf(key).started == nil })
+		s.binding[app] = keys
+	}
+	return keys
 }
 
 // Bounds returns what the limit of an [Excess] of resources allows, and how much of that is used.

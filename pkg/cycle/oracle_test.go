@@ -46,6 +46,8 @@ func (v *violation) String() string { return v.rule + ": " + v.detail }
 // oracle holds the scheduler to its promises. It reads only objects, events and
 // the configuration, and shares no code with the scheduler.
 type oracle struct {
+	// countsApps is set once a queue has a maxapplications, of which the oracle knows nothing.
+	countsApps bool
 	*cluster
 	settings  map[string]string
 	partition *fixture.QueueFile
@@ -142,7 +144,7 @@ func (o *oracle) disturbed(command string) {
 	clear(o.preemptions.evictions)
 	for _, c := range o.preemptions.claims {
 		c.disturbed = c.disturbed || command == "queue" || command == "set" || command == "delete" || command == "foreign" ||
-			command == "podgroup" || command == "ungroup"
+			command == "podgroup" || command == "ungroup" || command == "resize"
 	}
 }
 
@@ -189,14 +191,14 @@ func (o *oracle) decided(d decision) {
 	o.holds.changedAt = time.Now()
 }
 
-// hasFaults reports whether a pod may have room that the API does not show, while it fails or is slow to bind, or waits with a reserve, or
-// has its rack to itself.
+// hasFaults reports whether a pod may wait for a reason that the oracle does not see. That is a limit on applications, a rack that
+// another has to itself, or room that the API does not show, while a pod fails or is slow to bind, or waits with a reserve.
 func (v *view) hasFaults() bool {
 	isExclusive := func(p *pod) bool {
 		affinity := p.object.Spec.Affinity
 		return affinity != nil && affinity.PodAffinity != nil && affinity.PodAntiAffinity != nil
 	}
-	return slices.ContainsFunc(v.running, isExclusive) || slices.ContainsFunc(v.units, func(u *unit) bool {
+	return v.countsApps || slices.ContainsFunc(v.running, isExclusive) || slices.ContainsFunc(v.units, func(u *unit) bool {
 		return slices.ContainsFunc(u.pods, func(p *pod) bool { return p.object.Annotations[annotationFaulty] != "" || p.hasReserve() })
 	})
 }

@@ -34,6 +34,9 @@ func (t *turn) awaitsVictims() bool {
 			due = p.LeavesBy
 		}
 	}
+	if !due.IsZero() && t.hasLostRoom(h) {
+		return false
+	}
 	if due.IsZero() {
 		// The victims have gone, but their devices and volumes may be let go of later.
 		if h.Deadline.IsZero() {
@@ -50,6 +53,18 @@ func (t *turn) awaitsVictims() bool {
 	t.until.Room, t.until.Change = true, true
 	t.until.By(due)
 	return true
+}
+
+// hasLostRoom reports whether what a preemptor waits for will not be enough, since a node has shrunk or another pod has grown or come.
+func (t *turn) hasLostRoom(h *cache.Hold) bool {
+	request := t.request
+	request.Gone = slices.Clone(h.Awaited)
+	for _, place := range h.Places {
+		if place.Slot != nil {
+			request.Gone = append(request.Gone, place.Slot)
+		}
+	}
+	return t.planner.Lacking(request, h.Places) > 0
 }
 
 // preempt evicts the victims that let the whole unit start, if it is owed that, and keeps the room for it.

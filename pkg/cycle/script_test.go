@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/apache/yunikorn-core/pkg/common/configs"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -103,6 +104,8 @@ func (s *simulation) execute(line string) (output string) {
 		output += s.state()
 	case "node":
 		s.addNodes(subject, o)
+	case "resize":
+		s.resize(s.node(subject), o)
 	case "taint":
 		s.setTaints(s.node(subject), v1.Taint{Key: taintKey, Effect: v1.TaintEffectNoSchedule})
 	case "untaint":
@@ -187,6 +190,18 @@ const taintKey = "example.com/new"
 
 func (s *simulation) setTaints(n *node, taints ...v1.Taint) {
 	n.object.Spec.Taints = taints
+	s.updateNode(n)
+}
+
+func (s *simulation) resize(n *node, o options) {
+	for pair := range slices.Chunk(o.quantities(), 2) {
+		fixture.NodeBuilder{Node: n.object}.Resource(v1.ResourceName(pair[0]), pair[1])
+	}
+	*n = node{n.object, sizeOf(n.object.Status.Allocatable)}
+	s.updateNode(n)
+}
+
+func (s *simulation) updateNode(n *node) {
 	s.stamp(n.object)
 	must(s.tracker.Update(v1.SchemeGroupVersion.WithResource("nodes"), n.object, ""))
 }
@@ -211,6 +226,11 @@ func (s *simulation) setQueue(path string, o options) {
 	b = b.Max(pairs...)
 	q.guaranteed, pairs = parseBound(o.text("guaranteed"))
 	b = b.Guaranteed(pairs...)
+	b = b.MaxApps(uint64(o.number("apps", 0)))
+	if most := o.number("userapps", 0); most > 0 {
+		b.Limits = append(b.Limits, configs.Limit{Users: []string{"*"}, MaxApplications: uint64(most)})
+	}
+	s.oracle.countsApps = s.oracle.countsApps || b.MaxApplications > 0 || len(b.Limits) > 0
 	q.users, q.groups, q.properties = map[string]bound{}, map[string]bound{}, map[string]string{}
 	if name, limit, found := strings.Cut(o.text("user"), ":"); found {
 		q.users[name], pairs = parseBound(limit)

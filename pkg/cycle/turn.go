@@ -1,6 +1,7 @@
 package cycle
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -91,6 +92,7 @@ func (t *turn) withinLimits() bool {
 func (t *turn) limit(total workload.Resources) {
 	t.verdict.Limited, t.verdict.HeldUnder, t.verdict.Searched = total, "", false
 	t.until.Limits = append(t.until.Limits, t.refusal.Limits...)
+	t.keepOutBy(t.refusal.Holds...)
 	if q := t.refusal.Maximum; q != nil && t.beyond(total).Above(q.Headroom()) == nil {
 		t.verdict.HeldUnder = q.SourceOfMax(t.shortUnder(q, t.beyond(total))).Name
 		for _, h := range t.cache.Holds() {
@@ -139,7 +141,12 @@ func (t *turn) beyond(total workload.Resources) workload.Resources {
 }
 
 func (t *turn) refuses(total workload.Resources) *core.Refusal {
-	return t.core.Refuses(t.unit.App, t.beyond(total), t.unit.Urgent, t.withheld)
+	u := t.unit
+	refusal := t.core.Refuses(u.App, t.beyond(total), u.Urgent, t.withheld)
+	if u.Urgent || u.Hold.Firm() || (refusal != nil && refusal.Maximum == nil) {
+		return refusal
+	}
+	return cmp.Or(t.core.RefusesBeside(u.App, t.cache.Holds(), t.keptOutBy), refusal)
 }
 
 // withheld returns what holds keep from the unit under a queue's maximum or, for nil, under its user's limit.

@@ -14,10 +14,20 @@ const maxComparedDomains = 4
 
 // PlanHold finds the places on which a unit would fit once running pods have ended, and
 // has least to wait for. It counts on none of the pods in staying, and returns nil if there are none.
-func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) (best []cache.Place) {
+func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) []cache.Place {
 	if !request.FreeBy.IsZero() {
 		return pl.planSoonest(request)
 	}
+	// The members that run are likely to wait for the others, so their room is the last resort.
+	if running := request.Unit.RunningMembers(); running != nil {
+		if places := pl.planNearest(request, append(running, staying...)); places != nil {
+			return places
+		}
+	}
+	return pl.planNearest(request, staying)
+}
+
+func (pl *Planner) planNearest(request Request, staying []*cache.Pod) (best []cache.Place) {
 	request.Gone = pl.Cache.Ending()
 	domains := pl.Domains(request)
 	// The domain that is held already goes first, so that what has drained there is given up only for a better one.
