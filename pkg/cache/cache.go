@@ -109,7 +109,7 @@ type Changes struct {
 	Freed   []*Node
 	// Units have other members than before, or none.
 	Units []*Unit
-	// Moved units have the same members, but the pods that those must be near have come or gone.
+	// Moved units have the same members, but the pods that those must be near, or that could take their place, have come or gone.
 	Moved    []*Unit
 	Ended    []*Application
 	Released []*Hold

@@ -139,9 +139,14 @@ func (c *Cache) gangsInOrder(chosen func(*Gang) bool) []*Gang {
 	return gangs
 }
 
-// WholeWithout reports whether the gang would have all that it needs if each group lost some pods.
-func (g *Gang) WholeWithout(taken map[*Group]int) bool {
+// wholeWithout reports whether the gang would have all that it needs if each group lost some pods.
+func (g *Gang) wholeWithout(taken map[*Group]int) bool {
 	return g.phase <= phaseRunning && !slices.ContainsFunc(g.Groups, func(group *Group) bool { return group.Filled-taken[group] < group.Required })
+}
+
+// running returns the real pods that have a node and are not leaving it, oldest first.
+func (g *Gang) running() []*Pod {
+	return slices.DeleteFunc(inOrder(g.Pods), func(p *Pod) bool { return p.Placeholder || p.Node == nil || p.Leaving() })
 }
 
 // keptRoom returns the hold on room that the gang has already won, or nil.

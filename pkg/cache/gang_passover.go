@@ -6,11 +6,28 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 )
 
-// Why a pod is picked for a quorum only after others.
+// The ranks of the candidates for a quorum.
 const (
-	foundNoRoom = 1 + iota
+	hasWonRoom = iota - 1
+	untried
+	foundNoRoom
 	fitsNoNode
 )
+
+// rank ranks the waiting pods. Those for which pods were preempted stay in the quorum, or it would preempt again for others.
+func (g *Gang) rank(pending []*Pod) {
+	for _, p := range pending {
+		p.rank = g.rankOf(p)
+		if p.Cause.Kind == "" && p.Object.Status.NominatedNodeName != "" {
+			p.rank = hasWonRoom // From an earlier scheduler.
+		}
+	}
+	if h := g.Unit.Hold; h.Firm() {
+		for _, place := range h.Places {
+			place.Member.rank = hasWonRoom
+		}
+	}
+}
 
 // PassOver is for a PodGroup's unit that has not fitted. If the gang has more pods than its quorum needs, the
 // next quorum prefers others to those that found no node. If it draws on a reserve, it tries one pod at a time.
@@ -43,8 +60,8 @@ func (c *Cache) PassOver(u *Unit) (changed bool) {
 }
 
 // rankOf goes by likeness, so that a pod which comes later does not push out an equal one that has been passed over.
-func (g *Gang) rankOf(p *Pod) (rank int) {
-	spec := &p.Object.Spec
+func (g *Gang) rankOf(p *Pod) int {
+	spec, rank := &p.Object.Spec, untried
 	for unplaced, its := range g.unplaced {
 		if other := &unplaced.Object.Spec; its > rank && p.Size.Equal(unplaced.Size) &&
 			maps.Equal(spec.NodeSelector, other.NodeSelector) && equality.Semantic.DeepEqual(spec.Affinity, other.Affinity) {

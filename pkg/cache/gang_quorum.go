@@ -119,9 +119,7 @@ func (g *Gang) gathersQuorum() bool {
 func (c *Cache) lineUpQuorum(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
 	line := &lineUp{slots: map[*Group][]*Pod{}, short: map[*Pod]string{}, behind: map[*Pod]bool{}}
 	pending = slices.DeleteFunc(slices.Clone(pending), func(p *Pod) bool { return p.Placeholder || p.Leaving() })
-	for _, p := range pending {
-		p.passedOver = g.rankOf(p)
-	}
+	g.rank(pending)
 	slices.SortStableFunc(pending, easiestFirst)
 	picked := c.pick(g, line, pending)
 	g.lacksPods = len(line.short) > 0
@@ -132,9 +130,9 @@ func (c *Cache) lineUpQuorum(g *Gang, pending []*Pod) ([]*Member, *lineUp) {
 	return slices.Concat(line.members, line.placeholders, line.standIns), line
 }
 
-// easiestFirst orders the candidates for a quorum: those that have not failed to fit, then the most urgent, then the smallest.
+// easiestFirst orders the candidates for a quorum: by their rank, then the most urgent, then the smallest.
 func easiestFirst(a, b *Pod) int {
-	return cmp.Or(cmp.Compare(a.passedOver, b.passedOver), cmp.Compare(b.Priority, a.Priority), workload.CompareSizes(a.Size, b.Size))
+	return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.Priority, a.Priority), workload.CompareSizes(a.Size, b.Size))
 }
 
 // pick returns the waiting pods that make the quorum whole. For each other pod that
@@ -143,8 +141,7 @@ func (c *Cache) pick(g *Gang, line *lineUp, pending []*Pod) []*Pod {
 	if len(pending) == 0 {
 		return nil
 	}
-	placed := slices.DeleteFunc(inOrder(g.Pods), func(p *Pod) bool { return p.Placeholder || p.Node == nil || p.Leaving() })
-	succeeded := g.succeeded()
+	placed, succeeded := g.running(), g.succeeded()
 	root, ch := g.divide(slices.Concat(placed, pending)), newChoice()
 	whole := ch.fill(root)
 	// The last pods of a job make no quorum by themselves. Once that is known, a further pod does not cost them their turn.

@@ -66,6 +66,8 @@ func (c *Cache) formUnit(g *Gang) {
 	if !sameMembers(u.Members, members) || !slices.Equal(u.Replaced, line.replaced) {
 		u.Replaced = line.replaced
 		c.setMembers(u, members)
+	} else if g.hasQuorum() && u.Waiting() && len(pending) > len(members) && len(pending)-len(arrived) <= len(members) {
+		c.changes.moved.add(u) // It has a choice of members for the first time, and its next turn finds which to pass over.
 	}
 	c.assignUnits(g, line, pending, essential, gathering || inFlight)
 }

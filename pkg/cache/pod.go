@@ -92,8 +92,8 @@ type Pod struct {
 	placedAt  time.Time
 	// podGroup is the one that it names, if any.
 	podGroup *PodGroup
-	// passedOver is above zero if it has kept a quorum from fitting.
-	passedOver int
+	// rank is its place among the candidates for a quorum, of which the lowest go first.
+	rank int
 	// nominated is the node that its own scheduler has promised a foreign pod.
 	nominated *Node
 	// gatedIn is the application that it waits to join.

@@ -20,6 +20,11 @@ type part struct {
 	// splits has the parts of each of the quorum's splits, and partsOf those that a pod is in.
 	splits  [][]*part
 	partsOf map[*Pod][]*part
+	// split is the index of its parent's split that it is in.
+	split int
+	// A [Census] counts the pods that are present, and the parts of each split that are whole.
+	present    int
+	wholeParts []int
 }
 
 func divide(quorum *workload.Quorum, pods []*Pod) *part {
@@ -41,7 +46,7 @@ func (pt *part) divide() {
 				continue
 			}
 			if byName[name] == nil {
-				byName[name] = &part{Quorum: quorum, name: cmp.Or(quorum.Name, name), min: max(1, quorum.Pods)}
+				byName[name] = &part{Quorum: quorum, name: cmp.Or(quorum.Name, name), min: max(1, quorum.Pods), split: i}
 				pt.splits[i] = append(pt.splits[i], byName[name])
 			}
 			byName[name].pods, pt.partsOf[p] = append(byName[name].pods, p), append(pt.partsOf[p], byName[name])

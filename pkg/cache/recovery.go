@@ -149,7 +149,7 @@ func (c *Cache) recoverGang(g *Gang, ownerRan bool) {
 		}
 		return
 	}
-	if g.phase == phaseWaiting && len(g.Pods) > g.placeholders && (ownerRan || g.WholeWithout(nil)) {
+	if g.phase == phaseWaiting && len(g.Pods) > g.placeholders && (ownerRan || g.wholeWithout(nil)) {
 		g.phase = phaseRunning
 		c.StartTimer(g)
 	}

@@ -112,17 +112,12 @@ func (u *Unit) Pods() []*Pod {
 	return pods
 }
 
-// RunningMembers returns the pods of the unit's gang that have a node and are not leaving it, in no order.
-func (u *Unit) RunningMembers() (pods []*Pod) {
+// RunningMembers returns the real pods of the unit's gang that have a node and are not leaving it.
+func (u *Unit) RunningMembers() []*Pod {
 	if u.Gang == nil {
 		return nil
 	}
-	for _, p := range u.Gang.Pods {
-		if p.Node != nil && !p.Placeholder && !p.Leaving() {
-			pods = append(pods, p)
-		}
-	}
-	return pods
+	return u.Gang.running()
 }
 
 // OwnRoom returns the size of the placeholders that go when the unit starts.

@@ -46,6 +46,9 @@ func (v *view) addQuorum(pods []*pod) {
 	case lacking > len(waiting):
 		v.keepWaiting(waiting, fmt.Sprintf("%d of %d pods exist", placed+len(waiting)+len(g.succeeded), g.min))
 	case lacking > 0:
+		if suited := slices.DeleteFunc(slices.Clone(waiting), func(p *pod) bool { return !slices.ContainsFunc(v.nodes, p.suits) }); len(suited) >= lacking {
+			waiting = suited
+		}
 		u := v.addUnit(key, waiting[:lacking], nil)
 		u.urgent, u.plain = placed > 0 && g.min <= g.reached && placed+len(g.succeeded) < g.min, u.plain && certain
 	case placed == 0 || v.apps[pods[0].app].seenRunning:

@@ -144,7 +144,7 @@ func (o *oracle) disturbed(command string) {
 	clear(o.preemptions.evictions)
 	for _, c := range o.preemptions.claims {
 		c.disturbed = c.disturbed || command == "queue" || command == "set" || command == "delete" || command == "foreign" ||
-			command == "podgroup" || command == "ungroup" || command == "resize"
+			command == "podgroup" || command == "ungroup" || command == "change"
 	}
 }
 

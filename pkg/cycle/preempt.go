@@ -55,7 +55,8 @@ func (t *turn) awaitsVictims() bool {
 	return true
 }
 
-// hasLostRoom reports whether what a preemptor waits for will not be enough, since a node has shrunk or another pod has grown or come.
+// hasLostRoom reports whether what a preemptor waits for will not be enough, since a node has shrunk or
+// left its rack, or another pod has grown or come.
 func (t *turn) hasLostRoom(h *cache.Hold) bool {
 	request := t.request
 	request.Gone = slices.Clone(h.Awaited)
@@ -64,7 +65,11 @@ func (t *turn) hasLostRoom(h *cache.Hold) bool {
 			request.Gone = append(request.Gone, place.Slot)
 		}
 	}
-	return t.planner.Lacking(request, h.Places) > 0
+	if t.planner.Lacking(request, h.Places) > 0 {
+		return true
+	}
+	request.Allows, request.KeptOutBy = nil, func(*cache.Hold) bool { return false }
+	return t.rediagnosed && t.unit.HasTopology() && t.planner.Plan(request).Places == nil
 }
 
 // preempt evicts the victims that let the whole unit start, if it is owed that, and keeps the room for it.

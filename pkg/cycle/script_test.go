@@ -104,8 +104,8 @@ func (s *simulation) execute(line string) (output string) {
 		output += s.state()
 	case "node":
 		s.addNodes(subject, o)
-	case "resize":
-		s.resize(s.node(subject), o)
+	case "change":
+		s.changeNode(s.node(subject), o)
 	case "taint":
 		s.setTaints(s.node(subject), v1.Taint{Key: taintKey, Effect: v1.TaintEffectNoSchedule})
 	case "untaint":
@@ -193,9 +193,11 @@ func (s *simulation) setTaints(n *node, taints ...v1.Taint) {
 	s.updateNode(n)
 }
 
-func (s *simulation) resize(n *node, o options) {
+func (s *simulation) changeNode(n *node, o options) {
+	b := fixture.NodeBuilder{Node: n.object}
+	s.putInRack(b, o.text("in"))
 	for pair := range slices.Chunk(o.quantities(), 2) {
-		fixture.NodeBuilder{Node: n.object}.Resource(v1.ResourceName(pair[0]), pair[1])
+		b.Resource(v1.ResourceName(pair[0]), pair[1])
 	}
 	*n = node{n.object, sizeOf(n.object.Status.Allocatable)}
 	s.updateNode(n)

@@ -19,7 +19,7 @@ func (pl *Planner) PlanHold(request Request, staying []*cache.Pod) []cache.Place
 		return pl.planSoonest(request)
 	}
 	// The members that run are likely to wait for the others, so their room is the last resort.
-	if running := request.Unit.RunningMembers(); running != nil {
+	if running := request.Unit.RunningMembers(); len(running) > 0 {
 		if places := pl.planNearest(request, append(running, staying...)); places != nil {
 			return places
 		}

@@ -102,7 +102,7 @@ func (c *cover) extend(from int) {
 	for i := from; i < len(c.candidates) && c.steps > 0 && c.reachable(i); i++ {
 		next := &c.candidates[i]
 		// An equal victim that is younger has had its turn here.
-		if !c.helps(next) || slices.ContainsFunc(tried, func(t *candidate) bool { return t.like(next.victim) && t.frees.Equal(next.frees) }) {
+		if !c.helps(next) || slices.ContainsFunc(tried, func(t *candidate) bool { return t.like(next.victim, c.gangs) && t.frees.Equal(next.frees) }) {
 			continue
 		}
 		if tried, c.steps = append(tried, next), c.steps-1; !c.take(next.victim, c.lacking) {

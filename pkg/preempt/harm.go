@@ -50,12 +50,12 @@ type selection struct {
 	// harms has the harm of each prefix of victims, the empty one included.
 	harms   []harm
 	chosen  map[*victim]bool
-	groups  map[*cache.Group]int
+	gangs   *cache.Census
 	budgets map[*budget]int32
 }
 
 func newSelection() selection {
-	return selection{harms: []harm{{priority: math.MinInt64}}, chosen: map[*victim]bool{}, groups: map[*cache.Group]int{}, budgets: map[*budget]int32{}}
+	return selection{harms: []harm{{priority: math.MinInt64}}, chosen: map[*victim]bool{}, gangs: cache.NewCensus(), budgets: map[*budget]int32{}}
 }
 
 func (s *selection) harm() harm { return s.harms[len(s.victims)] }
@@ -63,11 +63,11 @@ func (s *selection) harm() harm { return s.harms[len(s.victims)] }
 func (s *selection) push(v *victim) {
 	total := s.harm().plus(v.own)
 	gang := v.pods[0].Gang
-	wasWhole := v.pods[0].Group != nil && gang.WholeWithout(s.groups)
+	wasWhole := v.pods[0].Group != nil && s.gangs.Whole(gang)
 	for _, p := range v.pods {
-		s.groups[p.Group]++
+		s.gangs.Take(p)
 	}
-	if wasWhole && !gang.WholeWithout(s.groups) {
+	if wasWhole && !s.gangs.Whole(gang) {
 		total.gangs++
 	}
 	for _, charge := range v.budgets {
@@ -82,7 +82,7 @@ func (s *selection) pop() {
 	last := len(s.victims) - 1
 	v := s.victims[last]
 	for _, p := range v.pods {
-		s.groups[p.Group]--
+		s.gangs.PutBack(p)
 	}
 	for _, charge := range v.budgets {
 		s.budgets[charge.budget] -= charge.cost

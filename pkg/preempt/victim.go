@@ -120,8 +120,8 @@ func (v *victim) podsOn(n *cache.Node) []*cache.Pod {
 }
 
 // like reports whether two victims differ in nothing but their age.
-func (v *victim) like(other *victim) bool {
-	return v.queue == other.queue && v.hasPreempted == other.hasPreempted && v.pods[0].Group == other.pods[0].Group &&
+func (v *victim) like(other *victim, gangs *cache.Census) bool {
+	return v.queue == other.queue && v.hasPreempted == other.hasPreempted && gangs.Alike(v.pods[0], other.pods[0]) &&
 		v.own.protected == other.own.protected && v.own.priority == other.own.priority && v.own.pods == other.own.pods &&
 		slices.Equal(v.budgets, other.budgets) && v.size.Equal(other.size)
 }

@@ -65,7 +65,12 @@ func (q *quotas) causeOf(u *cache.Unit) cache.Cause {
 		message = describe(excess)
 	}
 	if v.Limited != nil && len(v.KeptOutBy) > 0 && v.HeldUnder != "" {
-		message = fmt.Sprintf("what is left under the maximum of queue %s is held for %s", v.HeldUnder, v.KeptOutBy[len(v.KeptOutBy)-1].Unit)
+		// A holder that has won its room comes before one that waits for the same.
+		at := slices.IndexFunc(v.KeptOutBy, (*cache.Hold).Firm)
+		if at < 0 {
+			at = len(v.KeptOutBy) - 1
+		}
+		message = fmt.Sprintf("what is left under the maximum of queue %s is held for %s", v.HeldUnder, v.KeptOutBy[at].Unit)
 	}
 	if message == "" {
 		return cache.Cause{}

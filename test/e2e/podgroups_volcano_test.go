@@ -96,6 +96,19 @@ var _ = Describe("Volcano's PodGroup", Label("podgroups"), func() {
 		Eventually(gangMembers("g")).Should(harness.HavePods(4, harness.BeRunning()))
 	})
 
+	It("loses whole subgroups to a preemptor, and keeps the one that it needs", func() {
+		cluster.SetQueues(fixture.Queue("default"), fixture.Queue("owner").Guaranteed("vcore", "2").Properties("preemption.delay", "1ms"))
+		cluster.Create(fixture.Node("n1"))
+		member := declareGang(volcano, "g", 2, "subGroupPolicy: [{name: replica, matchLabelKeys: [replica], subGroupSize: 2, minSubGroups: 1}]")
+		for i, pod := range member.Queue("root.default").Copies(4) {
+			cluster.Create(pod.(fixture.PodBuilder).Label("replica", fmt.Sprint(i%2)).On("n1"))
+		}
+		cluster.StartScheduler()
+		cluster.Create(fixture.Pod("preemptor").App("owner").Queue("root.owner").CPU("2"))
+		Eventually(cluster.Pod("preemptor")).Should(harness.BeRunning())
+		Expect(cluster.Pods("replica=0")()).To(harness.HavePods(2, harness.BeRunning()))
+	})
+
 	It("holds its pods if it cannot be read, and says why", func() {
 		cluster.Create(fixture.Node("n1"), declareGang(volcano, "g", 1, "minResources: {cpu: lots}"))
 		cluster.StartScheduler()
