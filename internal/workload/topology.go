@@ -7,7 +7,10 @@ import (
 	"strconv"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+	fwk "k8s.io/kube-scheduler/framework"
 )
 
 // Level is one way to divide the nodes into domains, such as racks. The zero value is none.
@@ -26,11 +29,13 @@ type Topology struct {
 	Required, Preferred Level
 }
 
-// PodTopology is what a pod's own annotations ask for. The pods of a gang that ask for the same are one set.
+// PodTopology is what a pod's own annotations or affinity ask for. The pods of a gang that ask for the same are one set.
 type PodTopology struct {
 	Topology
 	// Set keeps apart pods that ask for the same.
 	Set string
+	// ByAffinity is set if it only restates the pod's affinity, and so says nothing about pods without that.
+	ByAffinity bool
 	// Each SliceSize pods of consecutive rank also want Slices.
 	SliceSize int
 	Slices    Topology
@@ -49,8 +54,25 @@ type Slice struct {
 
 const kueue, kai = "kueue.x-k8s.io/", "kai.scheduler/"
 
-// readTopology reads Kueue's and KAI's annotations. It ignores a pod that Kueue has admitted, whose node selector has its domain.
-func readTopology(pod *v1.Pod, w *warnings) (t PodTopology) {
+func readTopology(pod *v1.Pod, w *warnings) PodTopology {
+	return cmp.Or(annotatedTopology(pod, w), exclusiveTopology(pod))
+}
+
+// exclusiveTopology reads the affinity of pods that take one domain for themselves: they must be with their
+// like, and away from others, by the same label. The filters enforce that, but cannot choose the domain.
+func exclusiveTopology(pod *v1.Pod) PodTopology {
+	for _, term := range fwk.GetPodAffinityTerms(pod.Spec.Affinity) {
+		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+		sameKey := func(other v1.PodAffinityTerm) bool { return other.TopologyKey == term.TopologyKey }
+		if err == nil && selector.Matches(labels.Set(pod.Labels)) && slices.ContainsFunc(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity), sameKey) {
+			return PodTopology{Topology: Topology{Required: Level{Label: term.TopologyKey}}, Set: selector.String(), ByAffinity: true}
+		}
+	}
+	return PodTopology{}
+}
+
+// annotatedTopology reads Kueue's and KAI's annotations. It ignores a pod that Kueue has admitted, whose node selector has its domain.
+func annotatedTopology(pod *v1.Pod, w *warnings) (t PodTopology) {
 	if len(pod.Annotations) == 0 || pod.Annotations[kueue+"workload"] != "" {
 		return t
 	}

@@ -36,6 +36,8 @@ type Hold struct {
 	Awaited []*Pod
 	// Victims are those of them that were preempted for it.
 	Victims []*Pod
+	// Avoided are those of all its places.
+	Avoided []*Pod
 
 	// Provisional is set while nothing is done for it, since more members are expected.
 	Provisional bool
@@ -119,7 +121,7 @@ func (c *Cache) addPlace(h *Hold, place Place) {
 	}
 	n.Held[at].Size = n.Held[at].Size.Add(place.Size)
 	n.Held[at].Pods = append(n.Held[at].Pods, place.Member.Pod)
-	h.Places, h.Total = append(h.Places, place), h.Total.Add(place.Size)
+	h.Places, h.Total, h.Avoided = append(h.Places, place), h.Total.Add(place.Size), append(h.Avoided, place.Avoided...)
 	if h.nominates(place) {
 		c.opts.Nominator.Nominate(place.Member.Object, n.Name)
 	}

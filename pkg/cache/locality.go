@@ -63,7 +63,7 @@ func (u *Unit) Localities() []Locality {
 	sets, first := map[workload.PodTopology][]*Pod{}, g.oldestRealPod()
 	for _, p := range pods {
 		own := p.Topology
-		if p.Placeholder && own == nil && first != nil {
+		if p.Placeholder && own == nil && first != nil && first.Topology != nil && !first.Topology.ByAffinity {
 			own = first.Topology
 		}
 		topology := ptr.Deref(own, workload.PodTopology{})

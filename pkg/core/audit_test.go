@@ -26,7 +26,7 @@ func TestMendSumsCorrectsQueuesAndUsersInBothDirections(t *testing.T) {
 	users.DecreaseTrackedResource(bob.queue.Name, bob.id, toCore(cpus(1)), bob.object.GetUser(), false)
 	r.usageChanged(ann)
 	refusal := func(more int64) *Refusal {
-		return r.Refuses(ann.Application, cpus(more), true, func(*Queue) workload.Resources { return nil })
+		return r.Refuses(ann.Application, cpus(more), true, func(Limit) workload.Resources { return nil })
 	}
 	g.Expect(refusal(1)).NotTo(BeNil())
 

@@ -3,8 +3,10 @@ package core
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apache/yunikorn-core/pkg/scheduler/ugm"
+	"github.com/apache/yunikorn-core/pkg/webservice/dao"
 
 	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
@@ -26,8 +28,8 @@ type Refusal struct {
 	Holds []*cache.Hold
 }
 
-// Withheld returns what is kept for others of a queue's maximum or, for nil, of the application's user's limit.
-type Withheld func(*Queue) workload.Resources
+// Withheld returns what is kept for others of a limit, which has its Queue.
+type Withheld func(Limit) workload.Resources
 
 // Refuses returns nil if the limits let an application, which core has accepted, have some more.
 // Unless it has started, it also needs a place under each maxapplications.
@@ -39,15 +41,42 @@ func (c *Core) Refuses(record *cache.Application, more workload.Resources, start
 		return &Refusal{Limits: leaf.applicationLimits()}
 	}
 	room := fromCore(users.Headroom(leaf.Name, app.id, user))
-	if (!started && !users.CanRunApp(leaf.Name, app.id, user)) || (room != nil && exceeds(more, room, nil, withheld(nil))) {
+	if (!started && !users.CanRunApp(leaf.Name, app.id, user)) || (room != nil && (exceeds(more, room, nil, nil) || app.exceedsOwners(more, withheld))) {
 		return &Refusal{Limits: app.owners()}
 	}
 	for q := range leaf.Path() {
-		if q.Max != nil && exceeds(more, q.Max, q.Used(), withheld(q)) {
+		if q.Max != nil && exceeds(more, q.Max, q.Used(), withheld(Limit{Queue: q})) {
 			return &Refusal{Limits: []Limit{{Queue: q}}, Maximum: q}
 		}
 	}
 	return nil
+}
+
+// exceedsOwners is for what is withheld under the limits of the application's user and group. Core's headroom does not tell them apart.
+func (app *application) exceedsOwners(more workload.Resources, withheld Withheld) bool {
+	for _, limit := range app.owners() {
+		byQueue := sync.OnceValue(func() map[string]*dao.ResourceUsageDAOInfo { return usageByQueue(limit) })
+		for limit.Queue = app.queue; limit.Queue != nil; limit.Queue = limit.Queue.Parent {
+			kept := withheld(limit)
+			if kept.IsZero() {
+				continue
+			}
+			if usage := byQueue()[limit.Queue.Name]; usage != nil && exceeds(more, usage.MaxResources, usage.ResourceUsage, kept) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// CountsTowards reports whether an application's pods count towards a limit, which has its Queue.
+func (c *Core) CountsTowards(record *cache.Application, limit Limit) bool {
+	app := c.apps[record]
+	if app == nil || !limit.Queue.Contains(app.queue) {
+		return false
+	}
+	limit.Queue = nil
+	return limit == Limit{} || (app.object != nil && slices.Contains(app.owners(), limit))
 }
 
 // applicationLimits returns those of the queues at or above this one that have a maxapplications, the lowest first.
@@ -61,20 +90,20 @@ func (q *Queue) applicationLimits() (limits []Limit) {
 }
 
 // RefusesBeside returns nil unless an application would take the place under a maxapplications that a holder
-// needs in order to start. Only a hold that is firm keeps a place under the limit of its user.
+// needs in order to start. Only a hold that is firm keeps a place under the limit of its user or group.
 func (c *Core) RefusesBeside(record *cache.Application, holds []*cache.Hold, applies func(*cache.Hold) bool) *Refusal {
 	app := c.apps[record]
 	if len(holds) == 0 || app.object.IsRunning() {
 		return nil
 	}
-	refusal := &Refusal{Limits: app.queue.applicationLimits()}
+	refusal, owners := &Refusal{Limits: app.queue.applicationLimits()}, app.owners()
 	for _, h := range holds {
 		other := c.apps[h.Unit.App]
 		if other == app || other == nil || other.object == nil {
 			continue
 		}
-		shares := (h.Firm() && h.Unit.App.User == record.User) ||
-			slices.ContainsFunc(refusal.Limits, func(l Limit) bool { return l.Queue.Contains(other.queue) })
+		shares := slices.ContainsFunc(refusal.Limits, func(l Limit) bool { return l.Queue.Contains(other.queue) }) ||
+			(h.Firm() && slices.ContainsFunc(other.owners(), func(l Limit) bool { return slices.Contains(owners, l) }))
 		if shares && !other.object.IsRunning() && applies(h) {
 			refusal.Holds = append(refusal.Holds, h)
 		}
@@ -92,7 +121,7 @@ func (c *Core) RefusesBeside(record *cache.Application, holds []*cache.Hold, app
 	if s.Charge(record, nil) == nil {
 		return nil
 	}
-	refusal.Limits = append(refusal.Limits, app.owners()...)
+	refusal.Limits = append(refusal.Limits, owners...)
 	return refusal
 }
 

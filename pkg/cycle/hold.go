@@ -116,6 +116,7 @@ func (t *turn) planHold() {
 		return
 	}
 	start := t.Clock.Now()
+	outdated = outdated || t.planner.HasNewObstacle(t.request, old)
 	t.request.Obstacles = sets.New[string]()
 	places, timed := t.placesToHold(outdated)
 	replanAt := t.paces.replanning.reserve(t.began, t.Clock.Since(start)).Add(replanAfter)

@@ -34,7 +34,7 @@ func (t *turn) awaitsVictims() bool {
 			due = p.LeavesBy
 		}
 	}
-	if !due.IsZero() && t.hasLostRoom(h) {
+	if t.hasLostQuota(h) || (!due.IsZero() && t.hasLostRoom(h)) {
 		return false
 	}
 	if due.IsZero() {
@@ -55,6 +55,28 @@ func (t *turn) awaitsVictims() bool {
 	return true
 }
 
+// hasLostQuota reports whether a limit will refuse a preemptor even once the pods that it waits for have gone, as after a reload.
+func (t *turn) hasLostQuota(h *cache.Hold) bool {
+	if t.refusal == nil {
+		return false
+	}
+	if t.refusal.Maximum == nil {
+		return t.refuses(h.Total) != nil
+	}
+	for q := range t.queue.Path() {
+		short := t.shortUnder(q, t.beyond(h.Total))
+		for _, p := range h.Awaited {
+			if short != nil && p.Node != nil && q.Contains(t.core.QueueOf(p.App)) {
+				short = short.Sub(p.Size)
+			}
+		}
+		if !short.FitsIn(nil) {
+			return true
+		}
+	}
+	return false
+}
+
 // hasLostRoom reports whether what a preemptor waits for will not be enough, since a node has shrunk or
 // left its rack, or another pod has grown or come.
 func (t *turn) hasLostRoom(h *cache.Hold) bool {
@@ -65,7 +87,7 @@ func (t *turn) hasLostRoom(h *cache.Hold) bool {
 			request.Gone = append(request.Gone, place.Slot)
 		}
 	}
-	if t.planner.Lacking(request, h.Places) > 0 {
+	if t.planner.Lacking(request, h.Places) > 0 || t.planner.HasNewObstacle(request, h) {
 		return true
 	}
 	request.Allows, request.KeptOutBy = nil, func(*cache.Hold) bool { return false }

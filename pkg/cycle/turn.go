@@ -67,6 +67,8 @@ func (t *turn) keptOutBy(h *cache.Hold) bool {
 		return true
 	case u.Hold.Firm() || u.RequiredNode() != "" || len(u.Replaced) > 0 || u.TakesSlots():
 		return false // The unit has a right to its room already.
+	case placement.JoinsAvoided(u, h):
+		return false
 	case t.isBehind(holder) || t.owes(h):
 		return true
 	default:
@@ -146,22 +148,19 @@ func (t *turn) refuses(total workload.Resources) *core.Refusal {
 	if u.Urgent || u.Hold.Firm() || (refusal != nil && refusal.Maximum == nil) {
 		return refusal
 	}
-	return cmp.Or(t.core.RefusesBeside(u.App, t.cache.Holds(), t.keptOutBy), refusal)
+	// A place under maxapplications is not lent, since the borrower's application may outlast it.
+	applies := func(h *cache.Hold) bool { return slices.Contains(t.lenders, h) || t.keptOutBy(h) }
+	return cmp.Or(t.core.RefusesBeside(u.App, t.cache.Holds(), applies), refusal)
 }
 
-// withheld returns what holds keep from the unit under a queue's maximum or, for nil, under its user's limit.
+// withheld returns what holds keep from the unit under a limit. Only those that are firm keep any of a user's or a group's.
 // The pods that make way for them count as the planner counts them on a node.
-func (t *turn) withheld(q *core.Queue) workload.Resources {
+func (t *turn) withheld(limit core.Limit) workload.Resources {
 	var each, together workload.Resources
-	counted := sets.New[*cache.Pod]()
-	counts := func(app *cache.Application) bool {
-		if q == nil {
-			return app.User == t.unit.App.User && t.core.QueueOf(app) == t.queue
-		}
-		return q.Contains(t.core.QueueOf(app))
-	}
+	counted, ofOwner := sets.New[*cache.Pod](), limit != core.Limit{Queue: limit.Queue}
+	counts := func(app *cache.Application) bool { return t.core.CountsTowards(app, limit) }
 	for _, h := range t.cache.Holds() {
-		if (q == nil && !h.Firm()) || !counts(h.Unit.App) || !t.keptOutBy(h) {
+		if (ofOwner && !h.Firm()) || !counts(h.Unit.App) || !t.keptOutBy(h) {
 			continue
 		}
 		needs, vacating := h.Total, h.Vacating()

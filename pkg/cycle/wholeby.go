@@ -167,7 +167,7 @@ func (t *turn) shortUnder(q *core.Queue, total workload.Resources) (short worklo
 	if q.Max == nil {
 		return nil
 	}
-	withheld := t.withheld(q)
+	withheld := t.withheld(core.Limit{Queue: q})
 	for name, room := range q.Headroom() {
 		if lacking := total[name] + withheld[name] - room; total[name] > 0 && lacking > 0 {
 			short = short.Add(workload.Resources{name: lacking})

@@ -50,14 +50,14 @@ func neededBy(m *cache.Member, members []*cache.Member) []*cache.Member {
 	if !slices.ContainsFunc(requiredAffinity(m), func(term v1.PodAffinityTerm) bool { return !selects(term.LabelSelector, m.Object) }) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(members), func(other *cache.Member) bool { return !needs(m, other.Pod) })
+	return slices.DeleteFunc(slices.Clone(members), func(other *cache.Member) bool { return !needs(m.Planned(), other.Object) })
 }
 
 // Needs reports whether the member has a required affinity to a pod.
-func (m *Try) Needs(p *cache.Pod) bool { return needs(m.Member, p) }
+func (m *Try) Needs(p *cache.Pod) bool { return needs(m.pod, p.Object) }
 
-func needs(m *cache.Member, p *cache.Pod) bool {
-	return slices.ContainsFunc(requiredAffinity(m), func(term v1.PodAffinityTerm) bool { return selects(term.LabelSelector, p.Object) })
+func needs(pod, other *v1.Pod) bool {
+	return slices.ContainsFunc(fwk.GetPodAffinityTerms(pod.Spec.Affinity), func(term v1.PodAffinityTerm) bool { return selects(term.LabelSelector, other) })
 }
 
 // selects reports false for a selector that cannot be parsed, about which the filter speaks.

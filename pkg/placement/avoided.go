@@ -56,6 +56,25 @@ func (m *Try) findAvoided() avoided {
 	return found
 }
 
+// HasNewObstacle reports whether a pod rules out one of a hold's places, although the hold does not wait for it.
+func (pl *Planner) HasNewObstacle(request Request, h *cache.Hold) bool {
+	t := pl.newTrial(request)
+	t.Remove(h.Avoided)
+	var m *Try
+	return slices.ContainsFunc(h.Places, func(place cache.Place) bool {
+		if m == nil || !(kind{Member: m.Member}).has(place.Member) {
+			m = t.Try(place.Member)
+		}
+		return place.Node.Object != nil && len(m.Avoided(place.Node)) > 0
+	})
+}
+
+// JoinsAvoided reports whether a pod that a hold waits for has a required affinity to a unit. The leader
+// of a JobSet's Job has one to the pods that are created after it, and cannot end before they have run.
+func JoinsAvoided(u *cache.Unit, h *cache.Hold) bool {
+	return slices.ContainsFunc(h.Avoided, func(p *cache.Pod) bool { return p.Node != nil && !p.Leaving() && needs(p.Object, u.First.Object) })
+}
+
 // RulesOut reports whether a running pod is one that a place's member avoids.
 func (pl *Planner) RulesOut(p *cache.Pod, place cache.Place) bool {
 	return p.Node.Object != nil && place.Node.Object != nil && slices.ContainsFunc(pl.keysApart(p.Object, place.Member.Object), func(key string) bool {

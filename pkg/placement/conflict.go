@@ -16,8 +16,9 @@ import (
 type conflict struct {
 	hold   *cache.Hold
 	plugin string
-	// The nodes are those with one value of a label, or all if there is no key.
+	// The nodes are those with one value of a label, or all if there is no key. With outside, they are all others.
 	key, value string
+	outside    bool
 }
 
 // spoilsHold returns nil unless the member, on a node, would keep a holder from starting.
@@ -38,7 +39,7 @@ func (m *Try) spoilsHold(n *cache.Node) *fwk.Status {
 		m.conflicts, m.knowsConflicts = m.wideConflicts(), true
 	}
 	for _, c := range m.conflicts {
-		if value, has := n.Object.Labels[c.key]; c.key == "" || (has && value == c.value) {
+		if value, has := n.Object.Labels[c.key]; c.key == "" || (has && value == c.value) != c.outside {
 			t.HeldAfar = true
 			return t.refuseFor(c.hold, c.plugin)
 		}
@@ -81,7 +82,13 @@ func (m *Try) wideConflicts() (conflicts []conflict) {
 			}
 			for _, key := range pl.keysApart(holder, m.pod) {
 				if value, has := place.Node.Object.Labels[key]; has && t.keptOutBy(h) {
-					conflicts = append(conflicts, conflict{h, names.InterPodAffinity, key, value})
+					conflicts = append(conflicts, conflict{h, names.InterPodAffinity, key, value, false})
+				}
+			}
+			// The first of some pods that must be together may go anywhere, and for a preemptor that choice is made.
+			for _, term := range fwk.GetPodAffinityTerms(holder.Spec.Affinity) {
+				if h.Firm() && holder.Namespace == m.pod.Namespace && selects(term.LabelSelector, holder) && selects(term.LabelSelector, m.pod) && t.keptOutBy(h) {
+					conflicts = append(conflicts, conflict{h, names.InterPodAffinity, term.TopologyKey, place.Node.Object.Labels[term.TopologyKey], true})
 				}
 			}
 		}

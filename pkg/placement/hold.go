@@ -95,10 +95,11 @@ func (pl *Planner) Lacking(request Request, places []cache.Place) (lacking float
 
 // InTheWay returns the pods that have what a hold lacks on its nodes, or that it avoids, oldest first.
 func (pl *Planner) InTheWay(h *cache.Hold) []*cache.Pod {
-	var all, short []*cache.Pod
+	var all []*cache.Pod
+	short := slices.DeleteFunc(slices.Clone(h.Avoided), func(p *cache.Pod) bool { return p.Node == nil })
 	wanted := map[*cache.Node]workload.Resources{}
 	for _, place := range h.Places {
-		wanted[place.Node], short = wanted[place.Node].Add(place.Size), append(short, new(Trial).stillAvoided(place)...)
+		wanted[place.Node] = wanted[place.Node].Add(place.Size)
 	}
 	for n, size := range wanted {
 		lacking := size.Above(n.Free)
