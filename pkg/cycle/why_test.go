@@ -93,6 +93,14 @@ func TestRoomIsToBeFreedOnlyForWhoWouldGetIt(t *testing.T) {
 	})
 }
 
+func TestHoldInAnotherPoolIsNotBlamed(t *testing.T) {
+	script := "node x pool=x; node y pool=y; queue a; pod some cpu=1 on=x queue=a; pod full cpu=4 on=y queue=a; pod big cpu=4 pool=x queue=a; run 3s"
+	askAfter(t, script+"; pod near cpu=1 pool=x queue=a; pod far cpu=1 pool=y queue=a; run 1s", func(s *simulation) {
+		expect(t, "the holders in its own pool", s.why("near").Wait.HeldFor.Total, 1)
+		expect(t, "the holders in another", s.why("far").Wait.HeldFor.Total, 0)
+	})
+}
+
 func TestAdviceWouldWork(t *testing.T) {
 	askAfter(t, "node n count=2 gpu=8; queue small max=gpu:8; pod web; run 2s", func(s *simulation) {
 		n := s.node("n-1").object
