@@ -95,7 +95,7 @@ func TestRoomIsToBeFreedOnlyForWhoWouldGetIt(t *testing.T) {
 
 func TestHoldInAnotherPoolIsNotBlamed(t *testing.T) {
 	script := "node x pool=x; node y pool=y; queue a; pod some cpu=1 on=x queue=a; pod full cpu=4 on=y queue=a; pod big cpu=4 pool=x queue=a; run 3s"
-	askAfter(t, script+"; pod near cpu=1 pool=x queue=a; pod far cpu=1 pool=y queue=a; run 1s", func(s *simulation) {
+	askAfter(t, script+"; pod near cpu=1 pool=x queue=a; gang far count=2 cpu=1 pool=y queue=a; run 1s", func(s *simulation) {
 		expect(t, "the holders in its own pool", s.why("near").Wait.HeldFor.Total, 1)
 		expect(t, "the holders in another", s.why("far").Wait.HeldFor.Total, 0)
 	})

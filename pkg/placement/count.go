@@ -92,13 +92,23 @@ func (t *Trial) count(takes func(*cache.Node, []amount) int) (total int) {
 			if found >= k.count {
 				break
 			}
-			if more := takes(n, size); more > 0 && m.selects(n) {
-				found += more
-			}
+			found += m.count(takes, n, size)
 		}
 		total += min(found, k.count)
 	}
 	return total
+}
+
+// count returns how many of the member a node takes, which is none unless the member selects it. Counting is the
+// cheaper of the two and comes first, so a hold that it notes on a node that is not selected is forgotten again.
+func (m *Try) count(takes func(*cache.Node, []amount) int, n *cache.Node, size []amount) int {
+	plan := &m.trial.Plan
+	noted := len(plan.KeptOutBy)
+	if copies := takes(n, size); (copies > 0 || len(plan.KeptOutBy) > noted) && m.selects(n) {
+		return copies
+	}
+	plan.KeptOutBy = plan.KeptOutBy[:noted]
+	return 0
 }
 
 // copies returns how often a size fits in some room.

@@ -150,9 +150,7 @@ func (t *Trial) counter(e *extent, takes func(*cache.Node, []amount) int) counte
 		c.kinds = append(c.kinds, countedKind{k.count, func(n *cache.Node) int {
 			copies, asked := known[n]
 			if !asked {
-				if copies = takes(n, size); copies > 0 && !m.selects(n) {
-					copies = 0
-				}
+				copies = m.count(takes, n, size)
 				known[n] = copies
 			}
 			return copies

@@ -137,10 +137,7 @@ func (r *Reporter) explainWait(u *cache.Unit, cause cache.Cause) *api.Wait {
 // holders returns the units whose holds still keep a unit out.
 func holders(v *cache.Verdict) (units []*cache.Unit) {
 	for _, h := range v.KeptOutBy {
-		// A search counts room before it reads selectors, so it also notes holds on nodes that the unit could never use.
-		elsewhere := v.Limited == nil && v.Diagnosis != nil && !slices.Contains(v.Diagnosis.HeldBy, h) &&
-			!slices.ContainsFunc(h.Places, func(place cache.Place) bool { return v.Diagnosis.Usable.Has(place.Node) })
-		if !elsewhere && h.Unit.Hold == h && h.Unit.Waiting() && !h.Unit.Supposed() {
+		if h.Unit.Hold == h && h.Unit.Waiting() && !h.Unit.Supposed() {
 			units = append(units, h.Unit)
 		}
 	}
