@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,11 +66,28 @@ func exclusiveTopology(pod *v1.Pod) PodTopology {
 		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
 		sameKey := func(other v1.PodAffinityTerm) bool { return other.TopologyKey == term.TopologyKey }
 		if err == nil && selector.Matches(labels.Set(pod.Labels)) && slices.ContainsFunc(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity), sameKey) {
-			return PodTopology{Topology: Topology{Required: Level{Label: term.TopologyKey}}, Set: selector.String(), ByAffinity: true}
+			return PodTopology{Topology: Topology{Required: Level{Label: term.TopologyKey}}, Set: canonical(selector), ByAffinity: true}
 		}
 	}
 	return PodTopology{}
 }
+
+// canonical spells a selector so that matchLabels reads like an expression with one value.
+func canonical(selector labels.Selector) string {
+	requirements, _ := selector.Requirements()
+	texts := make([]string, len(requirements))
+	for i, r := range requirements {
+		if value, exact := selector.RequiresExactMatch(r.Key()); exact {
+			texts[i] = r.Key() + "=" + value
+		} else {
+			texts[i] = r.String()
+		}
+	}
+	return strings.Join(texts, ",")
+}
+
+// IsExclusive reports whether a pod's affinity takes one domain for it and its like.
+func IsExclusive(pod *v1.Pod) bool { return exclusiveTopology(pod).ByAffinity }
 
 // annotatedTopology reads Kueue's and KAI's annotations. It ignores a pod that Kueue has admitted, whose node selector has its domain.
 func annotatedTopology(pod *v1.Pod, w *warnings) (t PodTopology) {

@@ -73,7 +73,10 @@ func (u *Unit) Localities() []Locality {
 		sets[topology] = append(sets[topology], p)
 	}
 	for _, topology := range asked {
-		add(topology, sets[topology])
+		// A leader whose followers are yet to be created would take the tightest domain, in which they do not fit.
+		if !topology.ByAffinity || len(sets[topology]) > 1 || sets[topology][0].State == Missing {
+			add(topology, sets[topology])
+		}
 	}
 	slices.SortStableFunc(all, func(a, b Locality) int { return len(b.Members) - len(a.Members) })
 	if len(all) > 1 && len(all[1].Members) == len(u.Members) && all[1].refines(all[0]) {

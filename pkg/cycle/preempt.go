@@ -10,89 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bridle-scheduler/bridle/pkg/cache"
-	"github.com/bridle-scheduler/bridle/pkg/placement"
 	"github.com/bridle-scheduler/bridle/pkg/preempt"
 )
 
 // maximaInterval is the least time between two looks at whether a queue is above its maximum.
 const maximaInterval = 250 * time.Millisecond
-
-// awaitsVictims reports whether the unit has preempted, and may still count on what that frees.
-func (t *turn) awaitsVictims() bool {
-	u, h := t.unit, t.unit.Hold
-	if h == nil || h.Kind != cache.Preempting {
-		return false
-	}
-	valid := h.Version == u.Version && !slices.ContainsFunc(h.Places, func(p cache.Place) bool { return !placement.CouldUse(u, p.Node.Object) })
-	var due time.Time
-	for _, p := range h.Awaited {
-		switch {
-		case p.Node == nil:
-		case !p.LeavesBy.After(t.began):
-			valid, t.verdict.Stuck = false, append(t.verdict.Stuck, p)
-		case due.IsZero() || p.LeavesBy.Before(due):
-			due = p.LeavesBy
-		}
-	}
-	if t.hasLostQuota(h) || (!due.IsZero() && t.hasLostRoom(h)) {
-		return false
-	}
-	if due.IsZero() {
-		// The victims have gone, but their devices and volumes may be let go of later.
-		if h.Deadline.IsZero() {
-			h.Deadline = t.began.Add(cache.Overstay)
-		}
-		if due = h.Deadline; valid && !due.After(t.began) && len(h.Victims) > 0 && t.lacking(h) == 0 {
-			t.verdict.Fruitless++ // It has its room. Something that no hold keeps is in its way, and may be again.
-		}
-	}
-	if !valid || !due.After(t.began) {
-		return false
-	}
-	t.diagnose()
-	t.until.Room, t.until.Change = true, true
-	t.until.By(due)
-	return true
-}
-
-// hasLostQuota reports whether a limit will refuse a preemptor even once the pods that it waits for have gone, as after a reload.
-func (t *turn) hasLostQuota(h *cache.Hold) bool {
-	if t.refusal == nil {
-		return false
-	}
-	if t.refusal.Maximum == nil {
-		return t.refuses(h.Total) != nil
-	}
-	for q := range t.queue.Path() {
-		short := t.shortUnder(q, t.beyond(h.Total))
-		for _, p := range h.Awaited {
-			if short != nil && p.Node != nil && q.Contains(t.core.QueueOf(p.App)) {
-				short = short.Sub(p.Size)
-			}
-		}
-		if !short.FitsIn(nil) {
-			return true
-		}
-	}
-	return false
-}
-
-// hasLostRoom reports whether what a preemptor waits for will not be enough, since a node has shrunk or
-// left its rack, or another pod has grown or come.
-func (t *turn) hasLostRoom(h *cache.Hold) bool {
-	request := t.request
-	request.Gone = slices.Clone(h.Awaited)
-	for _, place := range h.Places {
-		if place.Slot != nil {
-			request.Gone = append(request.Gone, place.Slot)
-		}
-	}
-	if t.planner.Lacking(request, h.Places) > 0 || t.planner.HasNewObstacle(request, h) {
-		return true
-	}
-	request.Allows, request.KeptOutBy = nil, func(*cache.Hold) bool { return false }
-	return t.rediagnosed && t.unit.HasTopology() && t.planner.Plan(request).Places == nil
-}
 
 // preempt evicts the victims that let the whole unit start, if it is owed that, and keeps the room for it.
 func (t *turn) preempt() bool {
@@ -121,7 +43,11 @@ func (t *turn) findVictims() *preempt.Preemption {
 	if t.verdict.NoPreemption = ""; t.reforming {
 		return nil
 	}
-	if r := t.refusal; r != nil && (r.Maximum == nil || u.Least.Above(t.queue.Max) != nil || t.ownMaximumBinds()) {
+	r := t.refusal
+	if r != nil && r.Holds != nil {
+		r = t.refusesBeside(u.Least, (*cache.Hold).Firm) // No other hold stops a preemption.
+	}
+	if r != nil && (r.Maximum == nil || u.Least.Above(t.queue.Max) != nil || t.ownMaximumBinds()) {
 		return nil
 	}
 	refusal := t.preemptor.MayPreempt(u)

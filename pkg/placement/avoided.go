@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/bridle-scheduler/bridle/internal/workload"
 	"github.com/bridle-scheduler/bridle/pkg/cache"
 )
 
@@ -69,10 +70,12 @@ func (pl *Planner) HasNewObstacle(request Request, h *cache.Hold) bool {
 	})
 }
 
-// JoinsAvoided reports whether a pod that a hold waits for has a required affinity to a unit. The leader
-// of a JobSet's Job has one to the pods that are created after it, and cannot end before they have run.
+// JoinsAvoided reports whether a pod that a hold waits for has taken its domain for itself and a unit. The
+// leader of a JobSet's Job does so for the pods that are created after it, and cannot end before they have run.
 func JoinsAvoided(u *cache.Unit, h *cache.Hold) bool {
-	return slices.ContainsFunc(h.Avoided, func(p *cache.Pod) bool { return p.Node != nil && !p.Leaving() && needs(p.Object, u.First.Object) })
+	return slices.ContainsFunc(h.Avoided, func(p *cache.Pod) bool {
+		return p.Node != nil && !p.Leaving() && p.Object.Namespace == u.App.Namespace && needs(p.Object, u.First.Object) && workload.IsExclusive(p.Object)
+	})
 }
 
 // RulesOut reports whether a running pod is one that a place's member avoids.
