@@ -25,7 +25,7 @@ func (t *turn) awaitsVictims() bool {
 			due = p.LeavesBy
 		}
 	}
-	if t.hasLostQuota(h) || (!due.IsZero() && t.hasLostRoom(h)) {
+	if !valid || t.hasLostQuota(h) || (!due.IsZero() && t.hasLostRoom(h)) {
 		return false
 	}
 	if due.IsZero() {
@@ -33,11 +33,11 @@ func (t *turn) awaitsVictims() bool {
 		if h.Deadline.IsZero() {
 			h.Deadline = t.began.Add(cache.Overstay)
 		}
-		if due = h.Deadline; valid && !due.After(t.began) && len(h.Victims) > 0 && t.lacking(h) == 0 {
+		if due = h.Deadline; !due.After(t.began) && len(h.Victims) > 0 && t.lacking(h) == 0 {
 			t.verdict.Fruitless++ // It has its room. Something that no hold keeps is in its way, and may be again.
 		}
 	}
-	if !valid || !due.After(t.began) {
+	if !due.After(t.began) {
 		return false
 	}
 	t.diagnose()
