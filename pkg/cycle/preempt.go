@@ -107,7 +107,7 @@ func (t *turn) mayTakeFreeRoom(found *preempt.Preemption) bool {
 
 func (t *turn) evictFor(found *preempt.Preemption) {
 	u := t.unit
-	h := &cache.Hold{Unit: u, Kind: cache.Preempting, Places: found.Places, Awaited: found.Awaited, Victims: found.Victims}
+	h := &cache.Hold{Unit: u, Kind: cache.Preempting, Places: found.Places, Awaited: found.Awaited, Victims: found.Victims, ReplanAt: t.began.Add(replanAfter)}
 	if old := u.Hold; old != nil {
 		h.Victims = slices.Concat(found.Victims, slices.DeleteFunc(old.Victims, func(p *cache.Pod) bool { return slices.Contains(t.verdict.Stuck, p) }))
 	}

@@ -25,8 +25,14 @@ func (t *turn) awaitsVictims() bool {
 			due = p.LeavesBy
 		}
 	}
-	if !valid || t.hasLostQuota(h) || (!due.IsZero() && t.hasLostRoom(h)) {
+	if !valid {
 		return false
+	}
+	if t.hasLostQuota(h) || (!due.IsZero() && t.hasLostRoom(h)) {
+		if !t.began.Before(h.ReplanAt) {
+			return false
+		}
+		t.until.By(h.ReplanAt) // A new search may find the same plan, and must not be repeated at once.
 	}
 	if due.IsZero() {
 		// The victims have gone, but their devices and volumes may be let go of later.
@@ -54,18 +60,7 @@ func (t *turn) hasLostQuota(h *cache.Hold) bool {
 	if t.refusal.Maximum == nil {
 		return t.refuses(h.Total) != nil
 	}
-	for q := range t.queue.Path() {
-		short := t.shortUnder(q, t.beyond(h.Total))
-		for _, p := range h.Awaited {
-			if short != nil && p.Node != nil && q.Contains(t.core.QueueOf(p.App)) {
-				short = short.Sub(p.Size)
-			}
-		}
-		if !short.FitsIn(nil) {
-			return true
-		}
-	}
-	return false
+	return t.preemptor.PassesMaxima(t.unit, h.Total)
 }
 
 // hasLostRoom reports whether what a preemptor waits for will not be enough, since a node has shrunk or

@@ -78,6 +78,16 @@ func (pr *Preemptor) demand(q *core.Queue, u *cache.Unit) workload.Resources {
 	return demand
 }
 
+// PassesMaxima reports whether a total would take one of a unit's queues past its maximum, even once the pods that are ending have gone.
+func (pr *Preemptor) PassesMaxima(u *cache.Unit, total workload.Resources) bool {
+	for q := range pr.Core.QueueOf(u.App).Path() {
+		if q.Max != nil && slices.ContainsFunc(pr.demand(q, u).Add(total).Above(q.Max), func(name string) bool { return total[name] > 0 }) {
+			return true
+		}
+	}
+	return false
+}
+
 // staying returns a queue's usage without some pods, for the caller to keep.
 func (pr *Preemptor) staying(q *core.Queue, gone []*cache.Pod) workload.Resources {
 	used := q.Used().Add(nil)
